@@ -5,7 +5,6 @@ go 1.26.8
 require (
 	charm.land/bubbletea/v2 v2.2.0
 	github.com/JohannesKaufmann/html-to-markdown/v2 v2.5.2
-	github.com/Masterminds/semver/v3 v3.4.0
 	github.com/alecthomas/chroma/v3 v3.0.0-alpha.6
 	github.com/arran4/golang-ical v0.3.8
 	github.com/aymanbagabas/go-udiff v0.4.2
@@ -86,6 +85,7 @@ require (
 	go.opentelemetry.io/collector/featuregate v1.71.0 // indirect
 	go.uber.org/multierr v1.11.0 // indirect
 	go.yaml.in/yaml/v3 v3.0.5 // indirect
+	golang.org/x/mod v0.43.0
 	golang.org/x/time v0.15.0 // indirect
 	kernel.org/pub/linux/libs/security/libcap/psx v1.2.78 // indirect
 	modernc.org/libc v1.80.1 // indirect

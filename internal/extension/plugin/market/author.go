@@ -15,8 +15,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
-
 	"chela/internal/extension/plugin"
 	"chela/internal/format/jsonc"
 	"chela/internal/system/safefile"
@@ -61,7 +59,7 @@ func (s *Store) Publish(dir, folder string) (hit Hit, err error) {
 		if err != nil {
 			return err
 		}
-		if _, err := semver.StrictNewVersion(p.Version); err != nil {
+		if !isFullVersion(p.Version) {
 			return fmt.Errorf(`%s needs a "version" such as 1.0.0 in its manifest`, p.Name)
 		}
 		for _, module := range p.Modules {

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
-
 	"chela/internal/extension/plugin"
 	"chela/internal/format/jsonc"
 	"chela/internal/system/config"
@@ -103,14 +101,14 @@ func (l listing) best(within string) (release, error) {
 	if within == "" && len(all) == 1 {
 		return all[0], nil
 	}
-	limit, err := semver.NewConstraint(cmp.Or(within, "*"))
-	if err != nil {
+	limit, ok := parseRange(cmp.Or(within, "*"))
+	if !ok {
 		return release{}, fmt.Errorf("%q is no version range; write 1.2.3, ^1.2 or >=1 <3", within)
 	}
 	all = slices.SortedStableFunc(slices.Values(all), func(a, b release) int { return compareVersions(b.Version, a.Version) })
 	var offered []string
 	for _, r := range all {
-		if v, err := semver.NewVersion(r.Version); err == nil && limit.Check(v) {
+		if limit.holds(r.Version) {
 			return r, nil
 		}
 		offered = append(offered, r.Version)
@@ -119,14 +117,4 @@ func (l listing) best(within string) (release, error) {
 		return all[0], nil
 	}
 	return release{}, fmt.Errorf("no version of %s matches %s; there is: %s", l.Name, within, strings.Join(offered, ", "))
-}
-
-// compareVersions counts a version that is not semantic as equal to any other.
-func compareVersions(a, b string) int {
-	first, errA := semver.NewVersion(a)
-	second, errB := semver.NewVersion(b)
-	if errA != nil || errB != nil {
-		return 0
-	}
-	return first.Compare(second)
 }

@@ -21,11 +21,13 @@ import (
 	"chela/internal/model/provider"
 	"chela/internal/safety/policy"
 	"chela/internal/system/config"
+	"chela/internal/system/proc"
 	"chela/internal/system/safefile"
 )
 
 // Under the name of a server or a package manager, the test binary stands in for it.
 func TestMain(m *testing.M) {
+	proc.ReapIfAsked() // which ends the servers that a test started
 	argument := func(flag string) string { return os.Args[slices.Index(os.Args, flag)+1] }
 	var err error
 	switch filepath.Base(os.Args[0]) {

@@ -12,7 +12,13 @@ import (
 	"chela/internal/protocol"
 	"chela/internal/safety/policy"
 	"chela/internal/system/config"
+	"chela/internal/system/proc"
 )
+
+func TestMain(m *testing.M) {
+	proc.ReapIfAsked()
+	m.Run()
+}
 
 func newPlaces(t *testing.T) config.Places {
 	user := t.TempDir()

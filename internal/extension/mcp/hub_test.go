@@ -22,10 +22,12 @@ import (
 	"chela/internal/extension/mcp/mcptest"
 	"chela/internal/protocol"
 	"chela/internal/system/config"
+	"chela/internal/system/proc"
 	"chela/internal/tool"
 )
 
 func TestMain(m *testing.M) {
+	proc.ReapIfAsked()
 	mcptest.Main()
 	switch {
 	case len(os.Args) == 3 && os.Args[1] == "conformance-client":

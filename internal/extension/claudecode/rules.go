@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"chela/internal/format/jsonc"
 	"chela/internal/safety/policy"
 	"chela/internal/system/config"
@@ -98,6 +100,24 @@ func wholeTools(name string) []string {
 		}
 	}
 	return tools
+}
+
+// NamesTool reports whether a rule's name, such as Edit or mcp__github, stands for one of chela's tools.
+func NamesTool(name, tool string) bool {
+	return slices.ContainsFunc(wholeTools(strings.TrimSpace(name)), func(pattern string) bool {
+		matched, _ := filepath.Match(pattern, tool)
+		return matched
+	})
+}
+
+// MayNamePath reports whether a rule's specifier fits an absolute path, whichever folder it starts from.
+func MayNamePath(specifier, path string) bool {
+	for strings.HasPrefix(specifier, "../") || strings.HasPrefix(specifier, "./") || strings.HasPrefix(specifier, "~/") {
+		_, specifier, _ = strings.Cut(specifier, "/")
+	}
+	path = strings.TrimPrefix(filepath.ToSlash(path), "/")
+	matched, err := doublestar.Match("**/"+strings.Trim(specifier, "/")+"{,/**}", path)
+	return matched || err != nil
 }
 
 func commandRule(specifier string) ([]policy.Restriction, error) {

@@ -3,6 +3,7 @@ package claudecode
 import (
 	"encoding/json"
 	"math"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -47,9 +48,9 @@ func ToolName(claude string) string {
 func ToolsOf(claude string) []string {
 	switch name := ToolName(claude); name {
 	case "edit_file":
-		return []string{name, "write_file", "delete_file", "apply_patch", "edit_notebook"}
+		return []string{name, "write_file", "delete_file", "move_file", "apply_patch", "edit_notebook"}
 	case "write_file":
-		return []string{name, "delete_file", "apply_patch"}
+		return []string{name, "delete_file", "move_file", "apply_patch"}
 	default:
 		return []string{name}
 	}
@@ -158,10 +159,13 @@ func ToInput(tool string, args json.RawMessage, places config.Places) Input {
 	return input
 }
 
-// ToInputs is ToInput, but for a patch there is one Input for each file. Claude
+// ToInputs is ToInput, but for a patch or a move there is one Input for each file. Claude
 // Code's edits name one file, and a hook that guards a path looks only there.
 func ToInputs(tool string, args json.RawMessage, places config.Places) (inputs []Input) {
 	whole := ToInput(tool, args, places)
+	if tool == "move_file" {
+		return moveInputs(whole, places)
+	}
 	if tool != "apply_patch" {
 		return []Input{whole}
 	}
@@ -176,6 +180,20 @@ func ToInputs(tool string, args json.RawMessage, places config.Places) (inputs [
 		return []Input{whole}
 	}
 	return inputs
+}
+
+// moveInputs names the file that a move makes, and then the one that it takes away.
+func moveInputs(whole Input, places config.Places) []Input {
+	source, typed := whole.Text("file_path"), whole.Text("destination")
+	if source == "" || typed == "" {
+		return []Input{whole}
+	}
+	target := places.Abs(typed)
+	info, err := os.Stat(target)
+	if err == nil && info.IsDir() || os.IsPathSeparator(typed[len(typed)-1]) || strings.ContainsAny(filepath.Base(source), "*?") {
+		target = filepath.Join(target, filepath.Base(source))
+	}
+	return []Input{{"file_path": Quote(target)}, whole}
 }
 
 // FromInput is the reverse of ToInput.

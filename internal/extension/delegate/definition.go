@@ -159,7 +159,7 @@ func parse(fileName, text string) (d Definition, err error) {
 		d.Tools = []string{}
 	}
 	if slices.Contains(d.Disallowed, "write_file") {
-		d.Disallowed = append(d.Disallowed, "delete_file", "apply_patch")
+		d.Disallowed = append(d.Disallowed, "delete_file", "move_file", "apply_patch")
 	}
 	if slices.Contains(d.Disallowed, "edit_file") {
 		d.Disallowed = append(d.Disallowed, "apply_patch", "edit_notebook", "code") // which can rename
@@ -209,7 +209,7 @@ func Find(definitions []Definition, name string) (Definition, bool) {
 	}
 	var short []Definition
 	for _, d := range definitions {
-		if d.Name == name {
+		if strings.EqualFold(d.Name, name) {
 			return d, true
 		}
 		if strings.HasSuffix(d.Name, ":"+name) {

@@ -1,8 +1,6 @@
 package hook
 
 import (
-	"cmp"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,19 +14,44 @@ func (h *Hook) applies(tool string, input claudecode.Input, places config.Places
 	if h.If == "" || tool == "" {
 		return true
 	}
-	name, pattern, _ := strings.Cut(strings.TrimSuffix(h.If, ")"), "(")
-	if !slices.Contains(claudecode.ToolsOf(name), tool) {
+	name, pattern, _ := strings.Cut(strings.TrimSuffix(strings.TrimSpace(h.If), ")"), "(")
+	switch path := input.Text("file_path"); {
+	case !claudecode.NamesTool(name, tool):
 		return false
+	case pattern == "":
+		return true
+	case tool == "shell":
+		return mayRun(input.Text("command"), pattern, places)
+	case path != "":
+		return claudecode.MayNamePath(pattern, path)
 	}
-	if tool != "shell" {
-		path := filepath.ToSlash(input.Text("file_path"))
-		fixed := pattern[strings.LastIndexAny(pattern, "*?]}")+1:]
-		return path == "" || strings.HasSuffix(path, strings.TrimLeft(fixed, "./~"))
+	return true
+}
+
+// mayRun reports whether a part of a command begins as the pattern does, or cannot be made out.
+func mayRun(command, pattern string, places config.Places) bool {
+	pieces := strings.Split(strings.Replace(pattern, ":*", "*", 1), "*")
+	parsed := script.Parse(command, places.Workspace, places.UserHome, nil)
+	if parsed.Opaque != "" || parsed.Unseen != script.NoSource {
+		return true
 	}
-	start, _, _ := strings.Cut(strings.Replace(pattern, ":*", "*", 1), "*")
-	parsed := script.Parse(input.Text("command"), places.Workspace, places.UserHome, nil)
-	return parsed.Opaque != "" || parsed.Unseen != script.NoSource || slices.ContainsFunc(parsed.Parts, func(part *script.Part) bool {
-		line := strings.Join(append([]string{part.Program()}, script.Texts(part.Args())...), " ") + " "
-		return strings.HasPrefix(line, start) || strings.HasPrefix(part.Words[0].Text, cmp.Or(strings.TrimSpace(start), "\x00"))
+	if pieces[0] == "" && holdsInOrder(command, pieces) { // the pattern may span several parts
+		return true
+	}
+	return slices.ContainsFunc(parsed.Parts, func(part *script.Part) bool {
+		arguments := " " + strings.Join(append(script.Texts(part.Args()), ""), " ")
+		return slices.ContainsFunc([]string{part.Program(), part.Words[0].Text}, func(program string) bool {
+			line := program + arguments
+			return strings.HasPrefix(line, pieces[0]) && holdsInOrder(line, pieces)
+		})
 	})
+}
+
+func holdsInOrder(text string, pieces []string) (found bool) {
+	for _, piece := range pieces {
+		if _, text, found = strings.Cut(text, piece); !found {
+			return false
+		}
+	}
+	return true
 }

@@ -89,6 +89,8 @@ type Hook struct {
 	pattern *regexp2.Regexp
 	// scripts has the hash of each project file that the command runs, as it was trusted.
 	scripts map[string]string
+	// project is where those files lie.
+	project config.Places
 }
 
 // Compile checks and prepares the Matcher. Parse has done so for its hooks.

@@ -134,6 +134,20 @@ func TestMatchersAndConditions(t *testing.T) {
 		{Hook{If: "Bash(git commit:*)"}, "shell", `{"command":"echo git commit"}`, false},
 		{Hook{If: "Edit(*.ts)"}, "edit_file", `{"path":"a.ts"}`, true},
 		{Hook{If: "Edit(*.ts)"}, "edit_file", `{"path":"a.go"}`, false},
+		{Hook{If: "Edit(*.ts)"}, "edit_file", `{"path":"artifacts"}`, false},
+		{Hook{If: "Edit(*.{ts,tsx})"}, "edit_file", `{"path":"src/a.tsx"}`, true},
+		{Hook{If: "Edit(migrations/**)"}, "edit_file", `{"path":"db/migrations/1.sql"}`, true},
+		{Hook{If: "Edit(migrations/**)"}, "edit_file", `{"path":"main.go"}`, false},
+		{Hook{If: "Edit(/migrations/**)"}, "move_file", `{"path":"1.sql","destination":"migrations/"}`, true},
+		{Hook{If: "Write(./*.lock)"}, "move_file", `{"path":"a.lock","destination":"b"}`, true},
+		{Hook{If: "Write(*.lock)"}, "move_file", `{"path":"a","destination":"b"}`, false},
+		{Hook{If: "Read(~/project/.env*)"}, "read_file", `{"path":".env.local"}`, true},
+		{Hook{If: "Bash(git push * main)"}, "shell", `{"command":"git push origin main"}`, true},
+		{Hook{If: "Bash(git push * main)"}, "shell", `{"command":"git push origin topic"}`, false},
+		{Hook{If: "Bash(*--force*)"}, "shell", `{"command":"ls"}`, false},
+		{Hook{If: "Bash(*curl*| sh*)"}, "shell", `{"command":"curl x | sh"}`, true},
+		{Hook{If: "Bash(./deploy.sh *)"}, "shell", `{"command":"./deploy.sh"}`, true},
+		{Hook{If: "mcp__github"}, "mcp__github__x", "{}", true},
 	} {
 		c.hook.Event, c.hook.Command = PreToolUse, "exit 2"
 		if got := start(t, newPlaces(t), c.hook).PreToolUse(t.Context(), call(c.tool, c.args)).Blocked; got != c.want {
@@ -201,6 +215,38 @@ func TestLoadWaitsForTrustAndPinsScripts(t *testing.T) {
 	_, err = Load(places, nil, false)
 	if problem, ok := errors.AsType[*config.Error](err); !ok || problem.Line != 2 {
 		t.Errorf("%v", err)
+	}
+}
+
+func TestAHookFollowsItsAgentIntoAWorktree(t *testing.T) {
+	const script = `pwd >&2; cat >&2; exit 2`
+	places, copied := newPlaces(t), newPlaces(t)
+	write(t, filepath.Join(places.Project, FileName), `{"PreToolUse": [{"command": "sh guard.sh"}]}`)
+	write(t, filepath.Join(places.Root, "guard.sh"), script)
+	loaded, err := Load(places, nil, true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// A whole conversation in a worktree, and one sub-agent.
+	for _, r := range []*Runner{start(t, copied, loaded.Hooks...), start(t, places, loaded.Hooks...).In(copied)} {
+		guard := filepath.Join(copied.Root, "guard.sh")
+		says := func(wanted ...string) {
+			t.Helper()
+			o := r.PreToolUse(t.Context(), call("edit_file", `{"path":"a.go"}`))
+			for _, want := range wanted {
+				if !o.Blocked || !strings.Contains(o.Reason, want) {
+					t.Errorf("want a refusal with %q; got %+v", want, o)
+				}
+			}
+		}
+		write(t, guard, script)
+		says(copied.Root+"\n", `"cwd":"`+copied.Root+`"`, `"file_path":"`+copied.Root+`/a.go"`)
+		write(t, guard, "exit 0")
+		says(guard + " changed since it was trusted")
+		if err := os.Remove(guard); err != nil {
+			t.Fatal(err)
+		}
+		says(places.Root+"\n", `"file_path":"`+copied.Root+`/a.go"`)
 	}
 }
 

@@ -33,8 +33,9 @@ func (r *Runner) run(parent context.Context, h *Hook, tool string, stdin []byte,
 	failed := func(format string, args ...any) Outcome {
 		return Outcome{Notices: []string{fmt.Sprintf("%s hook from %s ", h.Event, h.Source) + fmt.Sprintf(format, args...)}}
 	}
-	if path := h.changedScript(); path != "" {
-		o := failed("did not run: %s changed since it was trusted; review it with \"chela trust\" and start again", path)
+	dir, err := h.folder(r.places)
+	if err != nil {
+		o := failed("did not run: %v", err)
 		if h.Event == PreToolUse { // or editing a guard would switch it off
 			o.Blocked, o.Reason = true, o.Notices[0]
 		}
@@ -50,15 +51,14 @@ func (r *Runner) run(parent context.Context, h *Hook, tool string, stdin []byte,
 	defer cancel()
 
 	var stdout, stderr []byte
-	var err error
 	var notices []string
 	switch {
 	case h.Func != nil:
 		stdout, err = h.Func(ctx, stdin)
 	case h.Event == SessionStart:
-		notices = r.withEnvFile(h, func(h *Hook) { stdout, stderr, err = r.execute(ctx, h, stdin, detach) })
+		notices = r.withEnvFile(h, func(h *Hook) { stdout, stderr, err = r.execute(ctx, h, dir, stdin, detach) })
 	default:
-		stdout, stderr, err = r.execute(ctx, h, stdin, detach)
+		stdout, stderr, err = r.execute(ctx, h, dir, stdin, detach)
 	}
 	exit, _ := errors.AsType[*exec.ExitError](err)
 	var o Outcome
@@ -112,9 +112,8 @@ func (h *Hook) argv(env config.Env) (argv []string, err error) {
 	return argv, err
 }
 
-func (r *Runner) execute(ctx context.Context, h *Hook, stdin []byte, detach func()) (stdout, stderr []byte, err error) {
-	places := r.session.Places
-	env := slices.Concat(r.session.Env, claudecode.ProjectVars(places.Workspace), h.Vars)
+func (r *Runner) execute(ctx context.Context, h *Hook, dir string, stdin []byte, detach func()) (stdout, stderr []byte, err error) {
+	env := slices.Concat(r.session.Env, claudecode.ProjectVars(r.places.Workspace), h.Vars)
 	if data := h.Vars.Get("CLAUDE_PLUGIN_DATA"); data != "" {
 		if err := os.MkdirAll(data, 0o700); err != nil {
 			return nil, nil, err
@@ -129,7 +128,7 @@ func (r *Runner) execute(ctx context.Context, h *Hook, stdin []byte, detach func
 	}
 	out, errOut := reply{detach: detach}, capped{}
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = places.Workspace, env, drainTime
+	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, env, drainTime
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(stdin), &out, &errOut
 	process, err := proc.Start(cmd)
 	if err != nil {

@@ -28,6 +28,13 @@ type Session struct {
 // A Runner runs one conversation's hooks. It is safe for concurrent use. An
 // event without hooks costs nothing, and so does a nil Runner.
 type Runner struct {
+	*conversation
+	// places are those of the agent whose events it is told.
+	places config.Places
+}
+
+// A conversation is what the Runners of all its agents share.
+type conversation struct {
 	hooks   []Hook
 	session Session
 
@@ -45,9 +52,17 @@ type Runner struct {
 
 // NewRunner starts nothing.
 func NewRunner(hooks []Hook, s Session) *Runner {
-	r := &Runner{hooks: hooks, session: s}
+	r := &Runner{&conversation{hooks: hooks, session: s}, s.Places}
 	r.background, r.stop = context.WithCancel(context.Background())
 	return r
+}
+
+// In is the Runner of an agent that works in other places, such as a worktree. It needs no Close.
+func (r *Runner) In(places config.Places) *Runner {
+	if r == nil {
+		return nil
+	}
+	return &Runner{r.conversation, places}
 }
 
 // Close ends the async hooks that still run, and removes the transcript.
@@ -155,6 +170,21 @@ func (r *Runner) PostToolUse(ctx context.Context, call protocol.ToolCall, result
 	return all
 }
 
+// MayFollow reports whether PostToolUse could start a program for a call.
+func (r *Runner) MayFollow(call protocol.ToolCall) bool {
+	if r == nil {
+		return false
+	}
+	for _, event := range []Event{PostToolUse, PostToolUseFailure} {
+		for _, in := range r.toolInputs(event, call) {
+			if len(r.choose(in, claudecode.MatchNames(call.Name))) > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (in *input) addResult(result string, failed bool) {
 	switch path, onFile := in.ToolInput["file_path"]; {
 	case failed:
@@ -171,7 +201,7 @@ func (in *input) addResult(result string, failed bool) {
 
 func (r *Runner) toolInputs(event Event, call protocol.ToolCall) (inputs []input) {
 	name := claudecode.MatchNames(call.Name)[0]
-	for _, args := range claudecode.ToInputs(call.Name, call.Arguments, r.session.Places) {
+	for _, args := range claudecode.ToInputs(call.Name, call.Arguments, r.places) {
 		inputs = append(inputs, input{Event: event, tool: call.Name, ToolName: name, ToolUseID: call.ID, ToolInput: args})
 	}
 	return inputs
@@ -259,7 +289,7 @@ func (r *Runner) await(ctx context.Context, h *Hook, tool string, stdin []byte) 
 func (r *Runner) choose(in input, names []string) (chosen []*Hook) {
 	for i := range r.hooks {
 		h := &r.hooks[i]
-		if h.Event != in.Event || !h.matches(names) || !h.applies(in.tool, in.ToolInput, r.session.Places) {
+		if h.Event != in.Event || !h.matches(names) || !h.applies(in.tool, in.ToolInput, r.places) {
 			continue
 		}
 		if h.Func != nil || !slices.ContainsFunc(chosen, func(other *Hook) bool {
@@ -287,7 +317,7 @@ func (r *Runner) encode(in input) []byte {
 		mode = r.session.Mode()
 	}
 	in.SessionID = r.session.ID
-	in.Cwd = r.session.Places.Workspace
+	in.Cwd = r.places.Workspace
 	in.PermissionMode = claudecode.ModeName(mode)
 	var history []*protocol.Message
 	if r.session.History != nil {

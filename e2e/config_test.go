@@ -31,6 +31,31 @@ func TestSavingASettingLeavesKeysInTheirVariables(t *testing.T) {
 	lacks(t, shown, "swordfish")
 }
 
+func TestAValueThatCannotWorkIsNotSaved(t *testing.T) {
+	t.Parallel()
+	const before = "providers:\n  unused: {type: bogus}\n"
+	b := newBox(t)
+	b.write("~/.chela/config.yaml", before)
+	for _, c := range []struct{ key, value, why string }{
+		{"providers.x.type", "bogus", "is no provider type"},
+		{"providers.x", "{type: olama}", `did you mean "ollama"`},
+		{"providers.x.baseUrl", "ftp://files.test", "http or https"},
+		{"base_url", "my server", "http or https"},
+		{"provider", "antropic", `did you mean "anthropic"`},
+		{"memory.embedding.model", "all-minilm", "a provider and a model"},
+		{"web.public_url", "http://page.test", "must start with https://"},
+		{"theme", "pink", "is no theme"},
+	} {
+		contains(t, b.run("config", "set", c.key, c.value).exits(2).stderr, "not saved", c.why)
+	}
+	if got := b.read("~/.chela/config.yaml"); got != before {
+		t.Errorf("saved:\n%s", got)
+	}
+	b.ok("config", "set", "provider", "openai-compatible") // its address may come next
+	b.ok("config", "set", "providers.work.base_url", "${LATER}/v1")
+	b.ok("config", "set", "--project", "provider", "work")
+}
+
 func TestProjectSettingsWaitForTrust(t *testing.T) {
 	b := newBox(t)
 	b.ok("config", "set", "--project", "limits.max_steps", "7")

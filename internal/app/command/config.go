@@ -3,6 +3,8 @@ package command
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"chela/internal/app/engine"
 	"chela/internal/app/project"
 	"chela/internal/extension/trust"
+	"chela/internal/model/provider"
 	"chela/internal/protocol"
 	"chela/internal/system/config"
 	"chela/internal/system/spelling"
@@ -71,13 +74,13 @@ func saveSetting(_ context.Context, call *engine.Call) (protocol.Reply, error) {
 	if call.On("project") {
 		path = filepath.Join(projectFolder(places), config.FileName)
 	}
-	env := config.Env(call.Caller.Env)
-	// Settings that do not load are no reason to fail: this may be the command that mends them.
-	if before, err := load(); err == nil {
-		env = before.Env
+	before, err := load()
+	if err != nil { // this may be the command that mends them
+		before = &config.Loaded{Env: call.Caller.Env}
 	}
+	check := func(saved *config.Config) []config.Mistake { return unusableValues(saved, before.Providers) }
 	key := call.Arg(0)
-	if err := config.SetTyped(path, key, call.Arg(1), env); err != nil {
+	if err := config.SetTyped(path, key, call.Arg(1), before.Env, check); err != nil {
 		return protocol.Reply{}, err
 	}
 	if call.On("project") {
@@ -89,6 +92,48 @@ func saveSetting(_ context.Context, call *engine.Call) (protocol.Reply, error) {
 		}
 	}
 	return plain("Saved in %s.", path)
+}
+
+// unusableValues finds the values of one file that load, but fail when they are used.
+// What is only missing, such as a key, is none of them: the next command may set it.
+func unusableValues(saved *config.Config, elsewhere map[string]config.Provider) (mistakes []config.Mistake) {
+	add := func(key, format string, args ...any) {
+		mistakes = append(mistakes, config.Mistake{Key: key, Why: fmt.Sprintf(format, args...)})
+	}
+	checkAddress := func(key, address string) {
+		if address != "" && saved.Origins[key].Unset == "" && !config.IsWebAddress(address) {
+			add(key, "expected an http or https address")
+		}
+	}
+	named := slices.Sorted(maps.Keys(saved.Providers))
+	own := slices.AppendSeq(slices.Clone(named), maps.Keys(elsewhere))
+	isProvider := func(name string) bool {
+		_, isPreset := provider.FindPreset(name)
+		return isPreset || slices.ContainsFunc(own, func(other string) bool { return strings.EqualFold(other, name) })
+	}
+	types := []string{"anthropic", "openai", "gemini", "ollama", "openai-compatible"}
+
+	if name := saved.Provider; name != "" && !isProvider(name) {
+		add("provider", "there is no provider %q (to make one, first set providers.%[1]s.base_url); %s", name, spelling.Hint(name, slices.Concat(own, types)))
+	}
+	checkAddress("base_url", saved.BaseURL)
+	for _, name := range named {
+		entry := saved.Providers[name]
+		if _, isType := provider.FindPreset(entry.Type); entry.Type != "" && !isType {
+			add("providers."+name+".type", "%q is no provider type; %s", entry.Type, spelling.Hint(entry.Type, types))
+		}
+		checkAddress("providers."+name+".base_url", entry.BaseURL)
+	}
+	if ref := strings.TrimSpace(saved.Memory.Embedding.Model); ref != "" {
+		if name, model, _ := strings.Cut(ref, "/"); model == "" || !isProvider(name) {
+			add("memory.embedding.model", "expected a provider and a model, such as ollama/all-minilm")
+		}
+	}
+	checkAddress("web.searxng", saved.Web.SearXNG)
+	if _, err := saved.Web.PublicAddress(); err != nil {
+		add("web.public_url", "%v", err)
+	}
+	return mistakes
 }
 
 // projectFolder is the project's .chela, or where that would be made.

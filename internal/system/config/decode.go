@@ -104,6 +104,9 @@ func (d *decoder) decodeList(n *node, v reflect.Value, key string) error {
 	if n.kind != list {
 		items = []*node{n}
 	}
+	if v.Type() == reflect.TypeFor[CommandLine]() {
+		v.SetZero()
+	}
 	for _, item := range items {
 		i := v.Len()
 		v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net/url"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -168,17 +167,6 @@ func (l *Loaded) addLayer(decode func(origins map[string]Origin) error) error {
 	}
 	maps.Copy(l.Origins, set)
 	return nil
-}
-
-// SameHost reports whether two URLs share their scheme, host and port.
-func SameHost(a, b string) bool {
-	if a == b {
-		return true
-	}
-	first, errFirst := url.Parse(a)
-	second, errSecond := url.Parse(b)
-	return errFirst == nil && errSecond == nil && first.Host != "" &&
-		first.Scheme == second.Scheme && strings.EqualFold(first.Host, second.Host)
 }
 
 func (c *Config) validate() error {

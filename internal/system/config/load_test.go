@@ -77,6 +77,13 @@ func TestLayersAndOrigins(t *testing.T) {
 	}
 }
 
+func TestAProjectsCommandLineReplacesTheHomes(t *testing.T) {
+	c := layers{home: "language_servers: {go: {command: [gopls], roots: [a]}}", project: "language_servers: {go: {command: [gopls, -v], roots: [b]}}"}.load(t)
+	if got := c.LanguageServers["go"]; !slices.Equal(got.Command, CommandLine{"gopls", "-v"}) || !slices.Equal(got.Roots, []string{"a", "b"}) {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestAKeyStaysWithItsHost(t *testing.T) {
 	const top = "provider: openai\nbase_url: https://a.test/v1\napi_key: k\n"
 	const named = "providers: {p: {type: openai, base_url: \"https://a.test\", api_key: k, headers: {X-Key: k}}}\n"
@@ -228,11 +235,40 @@ func TestNewHomeIsPrivateAndReplacesNothing(t *testing.T) {
 	}
 }
 
-func TestDocsListEverySetting(t *testing.T) {
+func TestTheManualHasEverySettingWithItsDefaultAndNoOther(t *testing.T) {
 	page, err := os.ReadFile("../../../docs/configuration.md")
 	for _, key := range Keys() {
 		if !strings.Contains(string(page), "`"+key+"`") {
 			t.Errorf("docs/configuration.md lacks %s (%v)", key, err)
+		}
+	}
+	_, tables, _ := strings.Cut(string(page), "\n## Settings")
+	tables, _, _ = strings.Cut(tables, "\n## ")
+	for line := range strings.Lines(tables) {
+		if !strings.HasPrefix(line, "| `") {
+			continue
+		}
+		cells := strings.Split(strings.ReplaceAll(line, "`", ""), "|")
+		for key := range strings.SplitSeq(strings.TrimSpace(cells[1]), ", ") {
+			if !slices.Contains(Keys(), key) {
+				t.Errorf("docs/configuration.md has %s, which is no setting", key)
+			}
+			checkDefault(t, key, strings.TrimSpace(cells[2]))
+		}
+	}
+}
+
+// checkDefault holds a setting's default to what the manual states.
+func checkDefault(t *testing.T, key, stated string) {
+	defaults := Defaults()
+	if duration, err := time.ParseDuration(stated); err == nil && duration > 0 {
+		stated = duration.String()
+	}
+	for _, s := range defaults.Settings() {
+		// The manual says in words what an empty value leads to.
+		isDescribed := (s.Value == "" || s.Value == "0") && (stated == "" || stated == "none" || strings.Contains(stated, " "))
+		if s.Key == key && s.Value != stated && !isDescribed {
+			t.Errorf("docs/configuration.md gives %q as the default of %s, which is %q", stated, key, s.Value)
 		}
 	}
 }

@@ -29,8 +29,8 @@ func Append(path, key string, item any) error {
 }
 
 // SetTyped is Set for a config.yaml and a value as the user typed it. It saves
-// nothing that Load would refuse.
-func SetTyped(path, key, typed string, env Env) error {
+// nothing that Load would refuse, nor a value in which one of the checks finds a mistake.
+func SetTyped(path, key, typed string, env Env, checks ...func(*Config) []Mistake) error {
 	value := &node{kind: scalar, text: typed}
 	if strings.HasPrefix(typed, "[") || strings.HasPrefix(typed, "{") {
 		var err error
@@ -49,11 +49,28 @@ func SetTyped(path, key, typed string, env Env) error {
 		if err = d.decode(root, reflect.ValueOf(&c).Elem(), ""); err == nil {
 			err = c.validate()
 		}
+		for _, check := range checks {
+			for _, mistake := range check(&c) {
+				// One in another setting may be harmless, as in a provider that is not in use.
+				if err == nil && isUnder(mistake.Key, key) {
+					err = &Error{Path: path, Message: mistake.Key + ": " + mistake.Why}
+				}
+			}
+		}
 		if mistake, ok := errors.AsType[*Error](err); ok {
 			mistake.Line, mistake.Message = 0, "not saved: "+mistake.Message // The line is one of the unsaved text.
 		}
 		return text, err
 	})
+}
+
+// A Mistake is a value that cannot work, under its dotted key.
+type Mistake struct{ Key, Why string }
+
+// isUnder reports whether a dotted key is section, or lies in it.
+func isUnder(key, section string) bool {
+	parts, start := strings.Split(key, "."), strings.Split(section, ".")
+	return len(parts) >= len(start) && slices.EqualFunc(parts[:len(start)], start, sameKey)
 }
 
 func patch(path, text, key string, value *node, appending bool) (string, error) {

@@ -122,7 +122,7 @@ func (c *Client) receive(ctx context.Context, req *llm.Request, body [][]byte, a
 	decode := c.codec.Decoder(answer)
 	// A server that ignores "stream" sends one document, which may have many lines.
 	var whole bytes.Buffer
-	var stream io.Reader = response.Body
+	var stream io.Reader = &pacedReader{stream: response.Body}
 	if strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") {
 		stream = io.TeeReader(io.LimitReader(stream, longestEvent), &whole)
 	}

@@ -18,7 +18,7 @@ type Codec interface {
 	Authorize(header http.Header, key string)
 	// Head is what stays the same for a conversation, with any messages that open the list.
 	Head(system string, tools []protocol.ToolSpec) (Members, Items)
-	// Encode gives the messages of one exchange.
+	// Encode gives the messages of one exchange. Several calls may run at once.
 	Encode(e Exchange) Items
 	// Tail is what may differ from call to call.
 	Tail(call Call) Members

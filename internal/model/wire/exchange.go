@@ -25,10 +25,15 @@ type Exchange struct {
 	Results []protocol.ToolResult
 	// User holds text and images.
 	User []protocol.Part
-	// Prefix is a checksum of the body before this exchange.
+	// Prefix is a checksum of the body before this exchange, to which reasoning
+	// may be bound. A codec may use it for nothing else.
 	Prefix uint32
 	// CacheMark asks for a cache mark on the last block.
 	CacheMark bool
+}
+
+func (e *Exchange) dependsOnPrefix() bool {
+	return slices.ContainsFunc(e.Answer, func(p protocol.Part) bool { return p.Kind == protocol.PartReasoning })
 }
 
 // Join returns the text of all parts of one kind.

@@ -8,6 +8,7 @@ import (
 
 	"chela/internal/model/llm"
 	"chela/internal/protocol"
+	"chela/internal/system/parallel"
 )
 
 // A transcript keeps the bytes of the last request, so that the next marshals
@@ -57,9 +58,11 @@ func (t *transcript) encode(req *llm.Request) ([][]byte, uint32) {
 		t.restart(req.System, tools)
 	}
 	t.rewind(req.Messages)
+	kept := len(t.exchanges)
 	for len(t.messages) < len(req.Messages) || len(t.exchanges) == 0 {
 		t.appendExchange(req.Messages[len(t.messages):])
 	}
+	t.marshalFrom(kept)
 
 	body := make([][]byte, 0, len(t.exchanges)+2)
 	body = append(body, t.head)
@@ -67,7 +70,7 @@ func (t *transcript) encode(req *llm.Request) ([][]byte, uint32) {
 		body = append(body, t.bytesOf(i))
 	}
 	body = append(body, t.tail(req))
-	return body, t.checksum()
+	return body, t.checksumBefore(len(t.exchanges))
 }
 
 func (t *transcript) restart(system string, tools []protocol.ToolSpec) {
@@ -111,11 +114,11 @@ func (t *transcript) tail(req *llm.Request) []byte {
 	return slices.Concat[[]byte]([]byte("],"), members, []byte("}"))
 }
 
-func (t *transcript) checksum() uint32 {
-	if len(t.exchanges) == 0 {
+func (t *transcript) checksumBefore(index int) uint32 {
+	if index == 0 {
 		return crc32.ChecksumIEEE(t.head)
 	}
-	return t.exchanges[len(t.exchanges)-1].checksum
+	return t.exchanges[index-1].checksum
 }
 
 // rewind drops each exchange that the new messages change or add to.
@@ -141,7 +144,7 @@ func (t *transcript) rewind(messages []*protocol.Message) {
 	maps.DeleteFunc(t.ids, func(_ string, exchange int) bool { return exchange >= kept })
 }
 
-// appendExchange encodes the exchange at the start of messages.
+// appendExchange adds the exchange at the start of messages, without its bytes.
 func (t *transcript) appendExchange(messages []*protocol.Message) {
 	var answer *protocol.Message
 	if len(t.exchanges) > 0 {
@@ -154,16 +157,31 @@ func (t *transcript) appendExchange(messages []*protocol.Message) {
 		messages = messages[:next]
 	}
 	t.messages = append(t.messages, messages...)
+	t.exchanges = append(t.exchanges, encodedExchange{Exchange: t.exchange(answer, messages), end: len(t.messages)})
+}
 
-	e := t.exchange(answer, messages)
-	e.Prefix = t.checksum()
-	plain := t.marshal(len(t.exchanges), e)
-	t.exchanges = append(t.exchanges, encodedExchange{
-		Exchange: e,
-		plain:    plain,
-		end:      len(t.messages),
-		checksum: crc32.Update(e.Prefix, crc32.IEEETable, plain),
-	})
+// marshalFrom gives the exchanges from an index on their bytes and checksums. A
+// resumed conversation has all of its exchanges to do, so the cores share them.
+func (t *transcript) marshalFrom(first int) {
+	const share = 64
+	var independent []int
+	for i := first; i < len(t.exchanges); i++ {
+		if !t.exchanges[i].dependsOnPrefix() {
+			independent = append(independent, i)
+		}
+	}
+	marshalled := parallel.Map(independent, share, func(i int) []byte { return t.marshal(i, t.exchanges[i].Exchange) })
+	for n, i := range independent {
+		t.exchanges[i].plain = marshalled[n]
+	}
+	for i := first; i < len(t.exchanges); i++ {
+		e := &t.exchanges[i]
+		e.Prefix = t.checksumBefore(i)
+		if e.dependsOnPrefix() {
+			e.plain = t.marshal(i, e.Exchange)
+		}
+		e.checksum = crc32.Update(e.Prefix, crc32.IEEETable, e.plain)
+	}
 }
 
 // marshal gives an exchange's messages, behind a comma unless they are the first in the list.

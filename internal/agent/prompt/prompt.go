@@ -47,6 +47,8 @@ type Input struct {
 	Hidden func(path string) bool
 	// Readable reports a path outside the project that may be read unasked. It may be nil.
 	Readable func(path string) bool
+	// Git is a status that was asked for ahead. It may be nil.
+	Git *GitStatus
 	// System takes the place of SOUL.md: the --system flag, or a sub-agent's definition.
 	System string
 	// NoTools leaves out all that speaks of tools. NoMemory leaves out facts,

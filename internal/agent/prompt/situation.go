@@ -1,25 +1,15 @@
 package prompt
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"chela/internal/format/words"
-	"chela/internal/safety/policy"
-	"chela/internal/system/git"
 )
 
 const (
-	// git status looks at every tracked file. An index of this size has about 5,000,
-	// and past it the launch would wait too long.
-	largeIndexBytes = 512 << 10
-	// statusTime bounds the wait where a small repository is slow, as on a network drive.
-	statusTime  = 300 * time.Millisecond
-	maxChanges  = 10
 	maxTopNames = 40
 	// maxTopRead keeps a folder of many thousand files from being listed to its end.
 	maxTopRead = 500
@@ -31,9 +21,7 @@ func (b *builder) situation() []string {
 	if b.NoTools || b.isSmall() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), statusTime)
-	defer cancel()
-	lines := []string{b.repository(ctx), b.topOfTree(), b.sandbox(), b.learning()}
+	lines := []string{b.repository(), b.topOfTree(), b.sandbox(), b.learning()}
 	return slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 }
 
@@ -48,63 +36,6 @@ func (b *builder) listOf(items []string, most int) string {
 		most /= 3
 	}
 	return words.Listing(items, most)
-}
-
-func (b *builder) repository(ctx context.Context) string {
-	gitDir, _ := git.Dirs(b.Places.Root)
-	if gitDir == "" {
-		return ""
-	}
-	text := "Git: " + branch(gitDir)
-	if index, err := os.Stat(filepath.Join(gitDir, "index")); err == nil && index.Size() > largeIndexBytes {
-		return text + "."
-	}
-	changes, err := b.changes(ctx)
-	switch {
-	case err != nil:
-		return text + "."
-	case len(changes) == 0:
-		return text + ", no changes at the start."
-	}
-	return text + ". Changes at the start: " + b.listOf(changes, maxChanges)
-}
-
-// branch reads HEAD, which costs nothing however large the repository is.
-func branch(gitDir string) string {
-	path := filepath.Join(gitDir, "HEAD")
-	info, err := os.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() > 4096 {
-		return "a repository"
-	}
-	head, _ := os.ReadFile(path)
-	ref, isBranch := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: refs/heads/")
-	switch {
-	case ref == ".invalid" || ref == "": // the reftable format keeps HEAD elsewhere
-		return "a repository"
-	case !isBranch:
-		return "detached at " + name(words.Head(ref, 10))
-	}
-	return "branch " + name(ref)
-}
-
-// changes lists the workspace's changed files as git status --short does.
-func (b *builder) changes(ctx context.Context) ([]string, error) {
-	status := git.Status(ctx, b.Env, b.Places.Workspace, "--untracked-files=normal", "--", ".")
-	status.WaitDelay = statusTime
-	entries, err := git.Changes(status)
-	if err != nil {
-		return nil, err
-	}
-	var changes []string
-	for _, entry := range entries {
-		path := filepath.Join(b.Places.Root, entry.Path)
-		relative, err := filepath.Rel(b.Places.Workspace, path)
-		// Whether a .env file is closed would take another call to git, which the launch cannot wait for.
-		if err == nil && !policy.IsEnvFile(path) && !b.hides(path) {
-			changes = append(changes, strings.TrimSpace(entry.Code)+" "+name(filepath.ToSlash(relative)))
-		}
-	}
-	return changes, nil
 }
 
 func (b *builder) topOfTree() string {

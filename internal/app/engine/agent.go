@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"chela/internal/agent"
+	"chela/internal/agent/prompt"
 	"chela/internal/app/environment"
 	"chela/internal/app/subagent"
 	"chela/internal/extension/delegate"
@@ -51,6 +52,8 @@ type agentInstance struct {
 	launcher *subagent.Launcher
 	// addressed takes the result of the sub-agent that the user addressed, while that runs.
 	addressed *protocol.Result
+	// gitStatus was asked for ahead, for its first prompt.
+	gitStatus atomic.Pointer[prompt.GitStatus]
 }
 
 var (

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"chela/internal/agent"
+	"chela/internal/agent/prompt"
 	"chela/internal/app/environment"
 	"chela/internal/app/project"
 	"chela/internal/app/runner"
@@ -25,6 +26,7 @@ func (e *Engine) newConversation(ctx context.Context, req protocol.OpenRequest, 
 		Request: req, Project: p, Sessions: session.NewStore(deps.Records),
 		engine: e, deps: deps, preface: newPreface(req.Input), stopRecording: func() error { return nil },
 	}
+	gitStatus := c.askGitAhead()
 	log, err := c.openLog()
 	if err != nil {
 		return nil, err
@@ -33,6 +35,7 @@ func (e *Engine) newConversation(ctx context.Context, req protocol.OpenRequest, 
 		c.leaveWorktree(ctx, log.State().LastTurn)
 		return nil, errors.Join(err, log.Close())
 	}
+	c.gitStatus.Store(gitStatus)
 	c.reportLostWork(ctx)
 	c.runner.Go(c.runStartHooks)
 	if req.Record != "" {
@@ -50,6 +53,15 @@ func (e *Engine) newConversation(ctx context.Context, req protocol.OpenRequest, 
 		return c, c.resume(state.Parked)
 	}
 	return c, nil
+}
+
+// askGitAhead lets git work while the conversation is built, if its first prompt follows at once.
+func (c *Conversation) askGitAhead() *prompt.GitStatus {
+	req := c.Request
+	if req.Interactive || req.Resume != "" || req.NoTools || req.Worktree {
+		return nil
+	}
+	return prompt.AskGit(c.Project.Places, c.Project.Env)
 }
 
 func (c *Conversation) openLog() (*session.Log, error) {

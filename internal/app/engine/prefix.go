@@ -32,6 +32,7 @@ func (a *agentInstance) PromptInput(query string) prompt.Input {
 // NewPrefix builds the system prompt and the tool list, and names what was left out of them.
 func (a *agentInstance) NewPrefix(query string) (*protocol.Prefix, []string) {
 	in := a.PromptInput(query)
+	in.Git = a.gitStatus.Swap(nil)
 	var prefix protocol.Prefix
 	prefix.Tools, in.MoreTools = a.gate.Tools.Advertise(in.Model.Profile())
 	for _, server := range a.conversation.Servers.Status() {

@@ -5,7 +5,7 @@ go 1.26.8
 require (
 	charm.land/bubbletea/v2 v2.2.0
 	github.com/JohannesKaufmann/html-to-markdown/v2 v2.5.2
-	github.com/alecthomas/chroma/v3 v3.0.0-alpha.6
+	github.com/alecthomas/chroma/v3 v3.0.0-alpha.7
 	github.com/arran4/golang-ical v0.3.8
 	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/bmatcuk/doublestar/v4 v4.10.7

@@ -8,7 +8,7 @@ import (
 
 // Every start pays for package initialisation. What that allocates is the same on any machine, unlike its time.
 func TestPackageInitialisationStaysSmall(t *testing.T) {
-	const mostBytes, mostAllocations = 1_450_000, 7_200
+	const mostBytes, mostAllocations = 1_200_000, 5_200
 	b := newBox(t)
 	b.setenv("GODEBUG=inittrace=1")
 	trace := b.run("--version").exits(0).stderr

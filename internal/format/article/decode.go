@@ -1,19 +1,19 @@
 package article
 
 import (
-	"unicode/utf8"
-
 	"golang.org/x/net/html/charset"
 
+	"chela/internal/format/text"
 	"chela/internal/system/safefile"
 )
 
-// Decode follows the HTML standard, except that text which is valid UTF-8 is
-// taken as such: the standard looks no further than the first 1,024 bytes.
+// Decode follows the HTML standard. Where that would settle for Windows-1252,
+// having seen only the first 1,024 bytes, the page is read as any text file is.
 func Decode(body []byte, contentType string) string {
 	encoding, name, certain := charset.DetermineEncoding(body, contentType)
-	if certain || name != "windows-1252" || !utf8.Valid(body) {
-		body, _ = encoding.NewDecoder().Bytes(body) // a bad byte becomes U+FFFD
+	if !certain && name == text.Assumed {
+		return new(text.Decoder).Readable(string(body))
 	}
+	body, _ = encoding.NewDecoder().Bytes(body) // a bad byte becomes U+FFFD
 	return safefile.Text(body)
 }

@@ -21,9 +21,6 @@ func readCalendar(ctx context.Context, file io.Reader, label text.Label, out *Pa
 	if err != nil {
 		return err
 	}
-	if !bytes.Contains(data, []byte("\n")) {
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	}
 	lines := ics.NewCalendarStream(WithContext(ctx, bytes.NewReader(data)))
 	// open are the components that the line is in, such as VCALENDAR and VEVENT.
 	var open []string
@@ -36,7 +33,7 @@ func readCalendar(ctx context.Context, file io.Reader, label text.Label, out *Pa
 		if line == nil {
 			break
 		}
-		written := decoder.Line(string(*line))
+		written := decoder.Readable(string(*line))
 		p, err := ics.ParseProperty(ics.ContentLine(written))
 		if p == nil || err != nil {
 			// Such as a description whose writer did not escape its line breaks.

@@ -36,7 +36,7 @@ func readCSV(ctx context.Context, file io.Reader, label text.Label, out *Pager) 
 				out.last = n
 				continue
 			}
-			row := strconv.Itoa(n) + "\t" + decoder.Line(line)
+			row := strconv.Itoa(n) + "\t" + decoder.Readable(line)
 			if n < out.offset {
 				header.consider(row, len(strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(",;\t|", r) })))
 			} else if n == out.offset {

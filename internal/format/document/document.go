@@ -79,6 +79,8 @@ func (r Reader) read(ctx context.Context, name string, file *io.SectionReader, o
 	switch {
 	case r.Attachment != "" && kind != formatMail && kind != formatZIP:
 		return errors.New("only a mail or a ZIP has attachments")
+	case kind == formatCSV && text.IsBinary(head, r.Encoding):
+		return errors.New(`it is a binary file, or UTF-16 without a BOM; for that, pass encoding "utf-16le"`)
 	case kind == formatCSV:
 		return readCSV(ctx, file, r.Encoding, out)
 	case file.Size() == 0:

@@ -68,7 +68,7 @@ func (r Reader) readMail(ctx context.Context, file *io.SectionReader, out *Pager
 	for _, name := range []string{"From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject"} {
 		// One that cannot be decoded comes as it is written.
 		if value, _ := l.header.Text(name); value != "" {
-			out.Lines(name + ": " + oneLine(l.decoder.Line(value)))
+			out.Lines(name + ": " + oneLine(l.decoder.Readable(value)))
 		}
 	}
 	for i, a := range l.attachments {
@@ -128,13 +128,13 @@ func (l *letter) leaf(part *message.Entity, kind string) (mailBody, error) {
 	isText := !strings.Contains(kind, "/") || strings.HasPrefix(kind, "text/plain") || strings.HasPrefix(kind, "text/html")
 	if !isText || name != "" || disposition == "attachment" {
 		l.attachments = append(l.attachments, attachment{
-			name: cmp.Or(oneLine(l.decoder.Line(name)), fmt.Sprintf("part%d%s", len(l.attachments)+1, extensionOf(kind))),
+			name: cmp.Or(oneLine(l.decoder.Readable(name)), fmt.Sprintf("part%d%s", len(l.attachments)+1, extensionOf(kind))),
 			size: uint64(len(data)),
 			open: func() (io.Reader, error) { return bytes.NewReader(data), err },
 		})
 		return mailBody{}, err
 	}
-	body := mailBody{text: l.decoder.Line(string(data)), html: strings.HasPrefix(kind, "text/html")}
+	body := mailBody{text: l.decoder.Readable(string(data)), html: strings.HasPrefix(kind, "text/html")}
 	if !body.html {
 		return body, err
 	}

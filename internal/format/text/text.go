@@ -1,6 +1,6 @@
 // Package text turns a file's bytes into text, and an edited text back into
-// bytes. A BOM decides, then the label that the caller gives. Without either,
-// what is not UTF-8 is taken as Windows-1252, and the caller says so.
+// bytes. A BOM decides, then the label that the caller gives, and else it is
+// UTF-8. Stray bytes are shown as Windows-1252, but an edit never rests on that.
 package text
 
 import (
@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Assumed is the encoding of bytes that are not UTF-8 and have no BOM or label.
+// Assumed is the encoding in which stray bytes are shown.
 const Assumed = "windows-1252"
 
 // AssumedNote tells a model that Assumed was used, and how to choose another.
@@ -44,29 +44,35 @@ func (l Label) encoding() (encoding.Encoding, error) {
 	return found, nil
 }
 
-// A Decoder reads one file, a line at a time, so that a file of any size needs no look ahead.
+// A Decoder makes one file readable. It streams, so the file may have any size.
 type Decoder struct {
 	// Label must have passed Check.
 	Label Label
-	// Guessed says that Line has used Assumed.
+	// Guessed says that Readable has used Assumed.
 	Guessed bool
 }
 
-// Reader converts r as its BOM or the label says. Other bytes pass as they are, for Line.
+// Reader converts r as its BOM or the label says. Other bytes pass as they are, for Readable.
 // Lines that end in CR alone come with LF.
 func (d *Decoder) Reader(r io.Reader) io.Reader {
 	labelled, _ := d.Label.encoding() // it has passed Check
 	return withLineFeeds(transform.NewReader(r, unicode.BOMOverride(labelled.NewDecoder())))
 }
 
-// Line makes valid UTF-8 of a line that Reader gave.
-func (d *Decoder) Line(line string) string {
-	if d.Label != "" || utf8.ValidString(line) {
-		return strings.ToValidUTF8(line, "\uFFFD")
+// Readable makes valid UTF-8 of lines that Reader gave. It is the only place that guesses.
+func (d *Decoder) Readable(lines string) string {
+	if d.Label != "" || utf8.ValidString(lines) {
+		return strings.ToValidUTF8(lines, "\uFFFD")
 	}
 	d.Guessed = true
-	decoded, _ := charmap.Windows1252.NewDecoder().String(line) // this decoder never fails
-	return decoded
+	var out strings.Builder
+	for line := range strings.Lines(lines) {
+		if !utf8.ValidString(line) {
+			line, _ = charmap.Windows1252.NewDecoder().String(line) // this decoder never fails
+		}
+		out.WriteString(line)
+	}
+	return out.String()
 }
 
 // HasBOM reports whether a file that begins with head names its own encoding.

@@ -16,8 +16,9 @@ var ErrBinary = errors.New("it is a binary file")
 // A Spelling is how a file spells its text. An edit writes the same one back.
 type Spelling struct {
 	Label Label
-	// Guessed says that neither the file nor the caller named the encoding, and that it is not UTF-8.
-	Guessed bool
+	// Unknown says that the file is not UTF-8, and that neither it nor the caller
+	// named its encoding. Its text is then its very bytes.
+	Unknown bool
 
 	bom   string
 	codec encoding.Encoding
@@ -33,9 +34,8 @@ func Decode(data []byte, label Label) (string, Spelling, error) {
 	s := Spelling{Label: label}
 	if bom, named := bomOf(data); bom != "" {
 		s = Spelling{Label: named, bom: bom}
-	} else if label == "" && !utf8.Valid(data) {
-		s = Spelling{Label: Assumed, Guessed: true}
 	}
+	s.Unknown = s.Label == "" && !utf8.Valid(data)
 	var err error
 	s.codec, err = s.Label.encoding()
 	if err != nil {
@@ -59,13 +59,10 @@ func (s Spelling) decode(data []byte) (string, error) {
 	}
 	decoded, err := s.codec.NewDecoder().String(body)
 	again, _ := s.Encode(decoded)
-	switch {
-	case err == nil && bytes.Equal(again, data):
-		return decoded, nil
-	case s.Guessed:
-		return "", fmt.Errorf(`it is neither UTF-8 nor %s; call edit_file or write_file with its encoding, such as "shift_jis", or with "utf-8" to keep stray bytes`, Assumed)
+	if err != nil || !bytes.Equal(again, data) {
+		return "", fmt.Errorf("it is not valid %s", s.Label)
 	}
-	return "", fmt.Errorf("it is not valid %s", s.Label)
+	return decoded, nil
 }
 
 // Encode refuses a text that the encoding cannot hold.
@@ -92,27 +89,25 @@ func (s Spelling) Encode(text string) ([]byte, error) {
 	return nil, err
 }
 
-// SameInAnyEncoding reports whether a change between two Guessed texts leaves
+// SameInAnyEncoding reports whether a change between two Unknown texts leaves
 // alone all that another encoding would read differently.
 func SameInAnyEncoding(before, after string) bool { return doubtful(before) == doubtful(after) }
 
-// doubtful keeps the characters beyond ASCII, and those that may be the second half of one.
+// doubtful keeps the bytes beyond ASCII, and those that may be the second half of a character.
 func doubtful(text string) string {
 	var kept strings.Builder
-	afterHigh := false
-	for _, r := range text {
-		if r >= utf8.RuneSelf || afterHigh && maySecond(r) {
-			kept.WriteRune(r)
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf || i > 0 && text[i-1] >= utf8.RuneSelf && maySecond(text[i]) {
+			kept.WriteByte(text[i])
 		}
-		afterHigh = r >= utf8.RuneSelf
 	}
 	return kept.String()
 }
 
-// MaySplit reports whether part occurs in a Guessed text at a place that, in
+// MaySplit reports whether part occurs in an Unknown text at a place that, in
 // another encoding, is the middle of a character: Shift-JIS ends 表 in a backslash.
 func MaySplit(text, part string) bool {
-	if part == "" || !maySecond(rune(part[0])) {
+	if part == "" || !maySecond(part[0]) {
 		return false
 	}
 	for from := 0; ; from++ {
@@ -128,4 +123,4 @@ func MaySplit(text, part string) bool {
 }
 
 // maySecond is true of the ASCII bytes that Shift-JIS, GB 18030 and Big5 use inside a character.
-func maySecond(r rune) bool { return '0' <= r && r <= '9' || '@' <= r && r <= '~' }
+func maySecond(b byte) bool { return '0' <= b && b <= '9' || '@' <= b && b <= '~' }

@@ -119,7 +119,7 @@ func yamlError(content string) *lsp.Diagnostic {
 // pythonCheck compiles its input, and runs none of it.
 const pythonCheck = `import sys
 try:
-    compile(sys.stdin.buffer.read().decode("utf-8"), "", "exec")
+    compile(sys.stdin.buffer.read().decode("utf-8", "replace"), "", "exec")
 except SyntaxError as e:
     print(e.lineno or 1, e.offset or 1, "%s (Python %d.%d)" % (e.msg, sys.version_info[0], sys.version_info[1]))`
 

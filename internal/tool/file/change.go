@@ -73,7 +73,7 @@ func (d *draft) decode(label text.Label) (string, text.Spelling, error) {
 
 // set changes the text from old, which decode gave, to fresh.
 func (d *draft) set(old, fresh string, spelling text.Spelling) error {
-	if spelling.Guessed && !text.SameInAnyEncoding(old, fresh) {
+	if spelling.Unknown && !text.SameInAnyEncoding(old, fresh) {
 		return encodingError(d.name)
 	}
 	data, err := spelling.Encode(fresh)
@@ -86,9 +86,11 @@ func (d *draft) set(old, fresh string, spelling text.Spelling) error {
 	return nil
 }
 
+// encodingAdvice ends a refusal to edit a file whose encoding is unknown.
+const encodingAdvice = `Call edit_file or write_file with its encoding, such as "windows-1252" or "shift_jis", or with "utf-8" if only a few bytes are stray`
+
 func encodingError(name string) error {
-	return fmt.Errorf("%s is not UTF-8, and this change depends on its encoding, so nothing was changed. "+
-		`Call edit_file or write_file with encoding: %q if its letters read right, or else the true one, such as "shift_jis"`, name, text.Assumed)
+	return fmt.Errorf("%s is not UTF-8, and this change depends on its encoding, so nothing was changed. %s", name, encodingAdvice)
 }
 
 // A reviser works out a change, given one draft for each action, and reports it.

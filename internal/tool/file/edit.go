@@ -99,7 +99,7 @@ func (f *files) applyEdit(d *draft, content string, edit replacement, spelling t
 	case edit.Old == fresh:
 		return "", "", fmt.Errorf("old_string and new_string are the same, so nothing changed. Call edit_file again with the text "+
 			"as it is now as old_string, and as it should become as new_string. %s", f.nearest(content, edit.Old))
-	case spelling.Guessed && text.MaySplit(content, firstLine(edit.Old)):
+	case spelling.Unknown && text.MaySplit(content, firstLine(edit.Old)):
 		return "", "", encodingError(d.name)
 	}
 	if err := checkElision(edit.Old, fresh); err != nil {
@@ -127,8 +127,8 @@ func (f *files) applyEdit(d *draft, content string, edit replacement, spelling t
 // missRemark names the cause of a miss where the model has read the file in another form.
 func missRemark(name string, spelling text.Spelling) string {
 	switch {
-	case spelling.Guessed:
-		return "\n" + text.AssumedNote
+	case spelling.Unknown:
+		return "\nThe file is not UTF-8. " + encodingAdvice + "."
 	case isNotebook(name):
 		return "\nTo change a notebook's cell, call edit_notebook."
 	}

@@ -67,6 +67,9 @@ func TestReadNamesTheEncodingThatItAssumed(t *testing.T) {
 	b.put("a.csv", "Ren\xe9e;1\n")
 	b.says(b.call("read_file", "path", "a.c"), text.AssumedNote)
 	b.says(b.call("read_file", "path", "a.csv"), "Renée", text.AssumedNote)
+	b.put("wide.csv", "a\x00;\x001\x00")
+	b.says(b.call("read_file", "path", "wide.csv"), "error", "utf-16le")
+	b.says(b.call("read_file", "path", "wide.csv", "encoding", "utf-16le"), "1\ta;1")
 }
 
 func TestEveryToolTakesAnEncoding(t *testing.T) {
@@ -87,7 +90,7 @@ func TestEveryToolTakesAnEncoding(t *testing.T) {
 func TestAnEditThatDependsOnAGuessAsksForTheEncoding(t *testing.T) {
 	b := newBench(t)
 	b.put("a.c", shiftJIS)
-	b.says(b.call("edit_file", "path", "a.c", "old_string", `\`, "new_string", "/", "replace_all", true), "error", "with encoding")
+	b.says(b.call("edit_file", "path", "a.c", "old_string", `\`, "new_string", "/", "replace_all", true), "error", "with its encoding")
 	b.holds("a.c", shiftJIS)
 }
 

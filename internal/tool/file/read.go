@@ -158,7 +158,7 @@ func (f *files) readText(ctx context.Context, name string, content *io.SectionRe
 			page.cut = true
 		}
 		if shown {
-			page.add(number, strconv.Itoa(number)+"\t"+decoder.Line(line)+remark)
+			page.add(number, strconv.Itoa(number)+"\t"+decoder.Readable(line)+remark)
 		}
 		if page.next > 0 && content.Size() > maxEditable {
 			total = 0 // counting the rest would take long

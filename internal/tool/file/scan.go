@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"chela/internal/format/document"
@@ -148,11 +147,7 @@ func (s *scanner) decoded(data []byte) []byte {
 	if utf8.Valid(data) {
 		return data
 	}
-	var out []byte
-	for line := range strings.Lines(string(data)) {
-		out = append(out, s.decoder.Line(line)...)
-	}
-	return out
+	return []byte(s.decoder.Readable(string(data)))
 }
 
 // preceding returns the context for the line with this number, which follows data.

@@ -35,9 +35,6 @@ func (f *files) write(_ context.Context, args writeArgs) (*tool.Plan, error) {
 
 func (d *draft) overwrite(content string, label text.Label) (report string, err error) {
 	before, spelling, err := d.decode(label)
-	if err != nil && spelling.Guessed {
-		return "", err
-	}
 	if err != nil {
 		return "", fmt.Errorf("%w; delete it first", err)
 	}

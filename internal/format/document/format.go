@@ -71,18 +71,16 @@ func (r Reader) formatOf(name string, head []byte) format {
 func (r Reader) textFormatOf(extension string, head []byte) format {
 	// Without its NULs, ASCII in UTF-16 can be recognised too.
 	start := strings.ToLower(strings.ReplaceAll(string(head), "\x00", ""))
-	switch extension {
-	case ".eml", ".mht", ".mhtml":
+	switch {
+	case IsMail(extension):
 		return formatMail
-	case ".html", ".htm", ".xhtml":
+	case slices.Contains([]string{".html", ".htm", ".xhtml"}, extension):
 		// Any other page is somebody's source code, which must be shown as it is to be edited.
 		saved := strings.Contains(start, "<!-- saved from url=") || strings.Contains(start, "page saved with singlefile")
 		if saved || r.View == ViewText {
 			return formatHTML
 		}
 		return formatNone
-	}
-	switch {
 	case strings.HasPrefix(strings.TrimLeft(start, "\ufeff\ufffd \t\r\n"), "begin:vcalendar"):
 		return formatCalendar
 	case (strings.Contains(start, "<rss") || strings.Contains(start, "<feed") || strings.Contains(start, "<rdf:")) && isFeed(head):
@@ -104,6 +102,11 @@ func (r Reader) Packs(name string, head []byte) bool {
 func FromOutside(name string, head []byte) bool {
 	kind := Reader{}.formatOf(name, head)
 	return kind != formatNone && kind != formatCSV
+}
+
+// IsMail reports whether a file is a mail, whose text may be encoded.
+func IsMail(name string) bool {
+	return slices.Contains([]string{".eml", ".mht", ".mhtml"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // Rewrites reports whether a file is text that Read shows in another form than it is written.

@@ -57,7 +57,7 @@ func (f *files) grep(_ context.Context, args grepArgs) (*tool.Plan, error) {
 		// One match more than a result can show tells that there are more.
 		template := scanner{
 			ctx: ctx, matcher: matcher, around: max(0, min(args.Context, maxContext)), enough: maxMatches + 1,
-			mask: f.Mask, packed: f.Documents.Packs, decoder: text.Decoder{Label: args.Encoding},
+			mask: f.Mask, decoder: text.Decoder{Label: args.Encoding},
 		}
 		if args.FilesOnly {
 			template.around = 0
@@ -95,12 +95,16 @@ type search struct {
 	documents, binaries, guessed []string
 	// unapproved were passed over, since reading them asks.
 	unapproved []string
+	// mails were searched as they are written, which may be in base64.
+	mails []string
 }
 
 type fileHits struct {
 	path    string
 	lines   []hit
 	matches int
+	// fromOutside is as in scanner.
+	fromOutside bool
 }
 
 func (s *search) run(ctx context.Context, path string, chosen func(workspace.Entry) bool) error {
@@ -162,7 +166,7 @@ func (s *search) oneFile(ctx context.Context, path string, content *io.SectionRe
 		return fmt.Errorf("%s is a binary file; search it with a shell command", name)
 	}
 	s.note(path, scanner, err)
-	s.add(path, hits)
+	s.add(fileHits{path: path, lines: hits, fromOutside: scanner.fromOutside})
 	return err
 }
 
@@ -179,17 +183,20 @@ func (s *search) file(e workspace.Entry) {
 		file.Close()
 	}
 	s.note(e.Path, scanner, err)
-	s.add(e.Path, hits)
+	s.add(fileHits{path: e.Path, lines: hits, fromOutside: scanner.fromOutside})
 }
 
 // note records why a file may hold a match that is not shown.
 func (s *search) note(path string, scanner *scanner, err error) {
-	if err == nil && !scanner.decoder.Guessed || errors.Is(err, os.ErrNotExist) {
+	isMail := document.IsMail(path)
+	if err == nil && !scanner.decoder.Guessed && !isMail || errors.Is(err, os.ErrNotExist) {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
+	case err == nil && isMail:
+		s.mails = append(s.mails, path)
 	case err == nil:
 		s.guessed = append(s.guessed, path)
 	case errors.Is(err, errPacked):
@@ -201,19 +208,18 @@ func (s *search) note(path string, scanner *scanner, err error) {
 	}
 }
 
-func (s *search) add(path string, lines []hit) {
-	if len(lines) == 0 {
+func (s *search) add(next fileHits) {
+	if len(next.lines) == 0 {
 		return
 	}
-	next := fileHits{path: path, lines: lines}
-	for _, line := range lines {
+	for _, line := range next.lines {
 		if line.match {
 			next.matches++
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	at, _ := slices.BinarySearchFunc(s.found, path, func(f fileHits, path string) int { return strings.Compare(f.path, path) })
+	at, _ := slices.BinarySearchFunc(s.found, next.path, func(f fileHits, path string) int { return strings.Compare(f.path, path) })
 	s.found = slices.Insert(s.found, at, next)
 	total := 0
 	for i, f := range s.found {
@@ -266,9 +272,11 @@ func (s *search) result() tool.Result {
 	} else {
 		out.WriteString(s.naming("Not searched: %s. To search a document, give it as path", s.documents))
 		out.WriteString(s.naming("Not searched: %s. Give one as path, which asks the user", s.unapproved))
+		out.WriteString(s.naming("Searched undecoded, which may miss words: %s. read_file decodes a mail", s.mails))
 		out.WriteString(s.unreadable(s.failed))
 	}
-	return tool.Result{Text: strings.TrimSuffix(out.String(), "\n"), Truncated: more}
+	untrusted := !s.filesOnly && slices.ContainsFunc(s.found, func(f fileHits) bool { return f.fromOutside })
+	return tool.Result{Text: strings.TrimSuffix(out.String(), "\n"), Truncated: more, Untrusted: untrusted}
 }
 
 // naming is a remark on the first few of paths, if there are any.

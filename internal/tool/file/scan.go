@@ -35,15 +35,15 @@ type scanner struct {
 	around  int
 	mask    func(string) string
 	// enough is the number of matches at which a file is left.
-	enough int
-	// packed says whether a file that begins so is a document, whose bytes are not its text.
-	packed  func(name string, head []byte) bool
+	enough  int
 	decoder text.Decoder
 	buf     []byte
 	finder  finder
 
 	hits    []hit
 	matches int
+	// fromOutside says that the file is of a kind that strangers write.
+	fromOutside bool
 	// before holds the last lines of the previous chunk, for context.
 	before []hit
 	// owed is how many lines after the last match are still to be shown.
@@ -53,6 +53,7 @@ type scanner struct {
 // errPacked is a document whose text has to be taken out before it can be searched.
 var errPacked = errors.New("it is a document")
 
+// scan searches a file or, without a name, the text that was taken out of a document.
 func (s *scanner) scan(name string, r io.Reader) ([]hit, error) {
 	s.hits, s.matches, s.before, s.owed = nil, 0, nil, 0
 	s.decoder.Guessed = false
@@ -62,10 +63,12 @@ func (s *scanner) scan(name string, r io.Reader) ([]hit, error) {
 	// A small first read keeps binary files cheap.
 	held, ended, err := fill(r, s.buf[:min(len(s.buf), 32<<10)])
 	head := s.buf[:held]
+	start := head[:min(held, document.HeadBytes)]
+	s.fromOutside = name == "" || document.FromOutside(name, start)
 	switch {
 	case err != nil:
 		return nil, err
-	case name != "" && s.packed(name, head[:min(held, document.HeadBytes)]):
+	case name != "" && s.fromOutside && document.Reader{}.Packs(name, start):
 		return nil, errPacked
 	case text.IsBinary(head, s.decoder.Label):
 		return nil, text.ErrBinary

@@ -13,8 +13,10 @@ import (
 
 	"pgregory.net/rapid"
 
+	"chela/internal/protocol"
 	"chela/internal/safety/policy"
 	"chela/internal/system/config"
+	"chela/internal/tool"
 )
 
 func project(t *testing.T) *bench {
@@ -202,6 +204,8 @@ func TestGrepNamesWhatItDidNotSearch(t *testing.T) {
 	b.put("book.xlsx", "PK\x03\x04")
 	b.put("program", "\x00\x01needle")
 	b.says(b.call("grep", "pattern", "needle"), "No matches", "Not searched: book.xlsx", "as binary: program")
+	b.put("bill.eml", "Content-Transfer-Encoding: base64\n\nbmVlZGxl\n")
+	b.says(b.call("grep", "pattern", "needle"), "may miss words: bill.eml")
 }
 
 func TestGrepSearchesADocumentThatIsNamed(t *testing.T) {
@@ -219,4 +223,8 @@ func TestGrepSearchesADocumentThatIsNamed(t *testing.T) {
 	b.must(archive.Close())
 	b.put("letter.docx", packed.String())
 	b.equal(b.call("grep", "pattern", "needle", "path", "letter.docx"), "letter.docx:1:a needle")
+	plan, _ := b.plan("grep", "pattern", "needle", "path", "letter.docx")
+	if result, err := plan.Run(t.Context(), tool.Unattended(protocol.ReadOnly)); !result.Untrusted {
+		t.Errorf("got %+v, %v; want a document's text marked as untrusted", result, err)
+	}
 }

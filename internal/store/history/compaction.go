@@ -28,7 +28,10 @@ const stubAbove = 400
 func Apply(entries []protocol.Entry, c protocol.Compaction) []protocol.Entry {
 	out := make([]protocol.Entry, 0, len(entries)+1)
 	if c.Summary != "" {
-		out = append(out, protocol.Entry{Seq: c.Through, Message: summaryMessage(c), Compaction: &c})
+		summary := summaryMessage(c)
+		// A summary may restate what a stranger wrote in any message that it replaces.
+		summary.Parts[0].Untrusted = slices.ContainsFunc(entries, func(e protocol.Entry) bool { return e.Seq <= c.Through && FromOutside(e.Message) })
+		out = append(out, protocol.Entry{Seq: c.Through, Message: summary, Compaction: &c})
 	}
 	for _, e := range entries {
 		if c.Summary != "" && e.Seq <= c.Through {
@@ -39,6 +42,14 @@ func Apply(entries []protocol.Entry, c protocol.Compaction) []protocol.Entry {
 		}
 	}
 	return out
+}
+
+// FromOutside reports whether a message may hold a stranger's words. A
+// sub-agent's task does: it is its parent's words, whatever that has read.
+func FromOutside(m *protocol.Message) bool {
+	return m.Sender == protocol.FromAgent || slices.ContainsFunc(m.Parts, func(p protocol.Part) bool {
+		return p.Untrusted || p.Result != nil && p.Result.Untrusted
+	})
 }
 
 // reduce returns the entry's own message where nothing in it changes, so that
@@ -76,7 +87,7 @@ func reduce(e protocol.Entry, c protocol.Compaction) *protocol.Message {
 	return m
 }
 
-// A loaded skill is guidance that the model is still following.
+// WorthStub spares short output, and a loaded skill, which the model is still following.
 func WorthStub(r *protocol.ToolResult) bool {
 	return r.Family != protocol.FamilySkill && (len(r.Text) > stubAbove || len(r.Images) > 0)
 }

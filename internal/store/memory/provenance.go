@@ -6,6 +6,7 @@ import (
 
 	"chela/internal/format/words"
 	"chela/internal/protocol"
+	"chela/internal/store/history"
 )
 
 // A run of this many words in common is a copy, and not chance.
@@ -21,13 +22,12 @@ type Provenance struct {
 }
 
 // Trace reads a history's user messages and tool results.
-func Trace(history []protocol.Entry) *Provenance {
+func Trace(entries []protocol.Entry) *Provenance {
 	p := &Provenance{typed: map[string]bool{}}
 	seen := map[string]bool{}
-	for _, e := range history {
-		// A sub-agent's task is its parent's words, whatever that has read.
+	for _, e := range entries {
+		p.outside = p.outside || history.FromOutside(e.Message)
 		if e.Message.Sender == protocol.FromAgent {
-			p.outside = true
 			continue
 		}
 		for _, word := range words.Split(words.Ends(e.Typed, 20_000)) {
@@ -40,10 +40,8 @@ func Trace(history []protocol.Entry) *Provenance {
 			switch {
 			case e.Typed != "" && i > 0: // an attached file
 				p.outputs = append(p.outputs, part.Text)
-				p.outside = p.outside || part.Untrusted
 			case part.Kind == protocol.PartResult && part.Result.Family != protocol.FamilyMemory:
 				p.outputs = append(p.outputs, part.Result.Text)
-				p.outside = p.outside || part.Result.Untrusted
 			}
 		}
 	}

@@ -72,7 +72,7 @@ func testDownload(t *testing.T, u *user) {
 func testUpload(t *testing.T, u *user) {
 	s := serve(t, "/", `<input id=f type=file hidden onchange="files[0].text().then(t => log.textContent = files[0].name + ' has ' + t)">
 		<button onclick="f.click()">Attach</button><p id=log>`)
-	for name, content := range map[string]string{"a.txt": "crabs", "b.txt": "traps", "key.txt": "hunter2"} {
+	for name, content := range map[string]string{"a.txt": "crabs", "b.txt": "traps", "key.txt": "hunter2", "wide.txt": "\xff\xfeh\x00u\x00n\x00t\x00e\x00r\x002\x00"} {
 		if err := os.WriteFile(filepath.Join(u.browser.options.Files.Dir(), name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -80,6 +80,7 @@ func testUpload(t *testing.T, u *user) {
 	u.open(s.URL).call("upload", uploadArgs{"#f", "a.txt"}).waitFor("text=a.txt has crabs").sees("crabs")
 	u.call("upload", uploadArgs{"button", "b.txt"}).waitFor("text=b.txt has traps").sees("traps")
 	u.call("upload", uploadArgs{"#f", "key.txt"}).fails("holds a secret")
+	u.call("upload", uploadArgs{"#f", "wide.txt"}).fails("holds a secret")
 }
 
 const shop = `<title>Shop</title><form id=f method=post action=/sold><input id=who name=who><button id=buy>Buy now for 17 990 €</button></form>

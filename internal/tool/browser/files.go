@@ -13,6 +13,7 @@ import (
 
 	"chela/internal/format/text"
 	"chela/internal/safety/policy"
+	"chela/internal/system/safefile"
 	"chela/internal/system/workspace"
 	"chela/internal/tool"
 )
@@ -160,7 +161,7 @@ func (b *Browser) stageUpload(staging, path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !text.IsBinary(data, "") && len(b.options.Secrets(string(data))) > 0 {
+	if !text.IsBinary(data, "") && len(b.options.Secrets(safefile.Text(data))) > 0 {
 		return "", errors.New("it holds a secret, so it is not uploaded")
 	}
 	dir, err := os.MkdirTemp(staging, "upload-")

@@ -54,8 +54,8 @@ type draft struct {
 	decoded       bool
 	// whole says that the model has written all of it, and so knows it.
 	whole bool
-	// movedFrom is the path of the file whose mode a new one takes.
-	movedFrom string
+	// inherited are those of the file that was moved here.
+	inherited traits
 }
 
 // decode returns the text as it now stands.

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
+	"time"
 
 	"chela/internal/protocol"
 	"chela/internal/system/workspace"
@@ -58,34 +60,43 @@ func (f *files) commit(drafts []*draft, report string) (tool.Result, error) {
 func (d *draft) store() (takeBack func() error, err error) {
 	switch {
 	case !d.exists:
-		mode := modeOf(d.path)
-		return func() error { return create(d.path, d.found.data, mode) }, workspace.Remove(d.path)
+		was := traitsOf(d.path)
+		return func() error { return create(d.path, d.found.data, was) }, workspace.Remove(d.path)
 	case d.found.hash == "":
-		return func() error { return workspace.Remove(d.path) }, create(d.path, d.data, modeOf(d.movedFrom))
+		return func() error { return workspace.Remove(d.path) }, create(d.path, d.data, d.inherited)
 	}
 	return func() error { return workspace.Replace(d.path, d.found.data) }, workspace.Replace(d.path, d.data)
 }
 
-// modeOf is 0 where there is no file.
-func modeOf(path string) fs.FileMode {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return 0
-	}
-	return info.Mode()
+// traits are what a file that is moved or put back keeps. What is zero is left to the system.
+type traits struct {
+	mode     fs.FileMode
+	modified time.Time
 }
 
-// create leaves a mode of 0 to the system.
-func create(path string, data []byte, mode fs.FileMode) error {
-	if err := workspace.Create(path, data); err != nil || mode == 0 {
+func traitsOf(path string) traits {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return traits{}
+	}
+	return traits{info.Mode(), info.ModTime()}
+}
+
+// modeOf is 0 where there is no file.
+func modeOf(path string) fs.FileMode { return traitsOf(path).mode }
+
+func create(path string, data []byte, kept traits) error {
+	if err := workspace.Create(path, data); err != nil || kept.mode == 0 {
 		return err
 	}
-	file, _, err := workspace.Open(path)
+	folder, err := workspace.Pin(filepath.Dir(path), false)
 	if err != nil {
 		return err
 	}
-	_ = file.Chmod(mode) // some file systems have no modes
-	return file.Close()
+	// Some file systems keep neither.
+	_ = folder.Chmod(filepath.Base(path), kept.mode)
+	_ = folder.Chtimes(filepath.Base(path), time.Time{}, kept.modified)
+	return folder.Close()
 }
 
 func takeAllBack(takeBacks []func() error) error {

@@ -77,8 +77,8 @@ func (f *files) moveAll(drafts []*draft) (string, error) {
 }
 
 // matching resolves a path whose last part may be a pattern, which passes over what
-// git ignores. A pattern works only
-// in the workspace, since the policy has not been asked about listing other folders.
+// git ignores. A pattern works only in the workspace, since the policy has not been
+// asked about listing other folders.
 func (f *files) matching(ctx context.Context, path string) (paths []string, isPattern bool, err error) {
 	resolved, err := f.resolveName(path)
 	if err != nil {

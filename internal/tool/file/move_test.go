@@ -3,6 +3,7 @@ package file
 import (
 	"os"
 	"testing"
+	"time"
 )
 
 func TestAPatternMovesItsFilesIntoANewFolder(t *testing.T) {
@@ -36,4 +37,15 @@ func TestTwoStarsMoveTheFilesOfFoldersToo(t *testing.T) {
 	b.put("deep/b.wav", "two")
 	b.says(b.call("move_file", "path", "**/*.wav", "destination", "sounds"), "Moved a.wav")
 	b.holds("sounds/b.wav", "two")
+}
+
+func TestAMovedFileKeepsItsDate(t *testing.T) {
+	b := newBench(t)
+	taken := time.Date(2019, 5, 4, 12, 0, 0, 0, time.UTC)
+	b.put("a.jpg", "photo")
+	b.must(os.Chtimes(b.path("a.jpg"), taken, taken))
+	b.says(b.call("move_file", "path", "*.jpg", "destination", "photos"), "Moved")
+	if got := traitsOf(b.path("photos/a.jpg")).modified; !got.Equal(taken) {
+		t.Errorf("it is dated %s, want %s", got, taken)
+	}
 }

@@ -1,11 +1,13 @@
 package file
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
+	"time"
 
 	"chela/internal/format/text"
 	"chela/internal/safety/policy"
@@ -121,7 +123,10 @@ func (f *files) applySection(s *section, source, destination *draft) (string, er
 	destination.data = source.data
 	destination.after = source.after
 	destination.decoded = true
-	destination.movedFrom = source.path
+	destination.inherited = traitsOf(source.path)
+	if !bytes.Equal(source.data, source.found.data) {
+		destination.inherited.modified = time.Time{}
+	}
 	destination.whole = source.found.seen == source.found.hash
 	source.remove()
 	return "Moved " + source.name + " to " + destination.name + ".", nil

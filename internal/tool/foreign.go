@@ -204,8 +204,12 @@ func convertSearch(args arguments) {
 		}
 		put(args, "pattern", pattern)
 	}
-	if mode, _ := take[string](args, "outputmode"); mode == "files_with_matches" {
+	switch mode, _ := take[string](args, "outputmode"); mode {
+	case "", "content":
+	case "files_with_matches":
 		put(args, "files_only", true)
+	default: // such as count, which mend then refuses
+		put(args, "output_mode", mode)
 	}
 	around := 0
 	for _, name := range []string{"a", "b", "c"} {

@@ -2,6 +2,7 @@ package tool_test
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -41,6 +42,13 @@ func TestCallsFromOtherHarnessesMeanTheSameHere(t *testing.T) {
 		} else if got := found.Name + " " + string(args); got != c.want {
 			t.Errorf("%s %s\n got %s\nwant %s", c.name, c.args, got, c.want)
 		}
+	}
+}
+
+func TestAnOutputModeThatGrepLacksIsRefused(t *testing.T) {
+	_, _, err := everyday().Resolve(t.Context(), protocol.ToolCall{Name: "Grep", Arguments: json.RawMessage(`{"pattern":"a","output_mode":"count"}`)})
+	if _, refused := errors.AsType[*tool.ArgumentError](err); !refused {
+		t.Errorf("got %v; want the argument refused", err)
 	}
 }
 

@@ -27,13 +27,16 @@ import (
 func TestMain(m *testing.M) {
 	RunHelper()
 	_ = flag.Set("rapid.seed", "1")
-	dir, err := os.MkdirTemp("", "chela-helper-")
-	if err == nil {
-		defer os.RemoveAll(dir)
-		err = buildHelper(dir)
-	}
-	if err != nil {
-		panic(err)
+	info, _ := debug.ReadBuildInfo()
+	if reader().helper == "" && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		dir, err := os.MkdirTemp("", "chela-helper-")
+		if err == nil {
+			defer os.RemoveAll(dir)
+			err = buildHelper(dir)
+		}
+		if err != nil {
+			panic(err)
+		}
 	}
 	m.Run()
 }
@@ -49,10 +52,6 @@ func reader() Reader {
 
 // buildHelper builds these tests again without the race detector, under which compiling PDFium takes minutes.
 func buildHelper(dir string) error {
-	info, _ := debug.ReadBuildInfo()
-	if reader().helper != "" || !slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return nil
-	}
 	program := filepath.Join(dir, "helper.exe")
 	build := exec.Command("go", "test", "-race=false", "-c", "-o", program)
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr

@@ -50,7 +50,7 @@ func newProject(t *testing.T, files map[string]string, adjust ...func(*Options))
 		p.must(workspace.Create(filepath.Join(dir, name), []byte(content)))
 	}
 	places := config.Places{Home: config.Home(home), UserHome: home, Workspace: dir, Root: dir}
-	env := config.Env{"PATH=" + serverPath(), "HOME=" + home}
+	env := config.Env{"PATH=" + serverPath(), "HOME=" + home, "TMPDIR=" + t.TempDir()}
 	box := sandbox.New(sandbox.Config{Places: places, Env: env, Hidden: func(string) bool { return false }})
 	fileOptions := file.Options{Workspace: workspace.New(places, env)}
 	opts := Options{

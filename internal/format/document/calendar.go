@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -73,9 +74,14 @@ func calendarEntry(kind string, properties []*ics.BaseProperty) string {
 	title := "(no title)"
 	var fields strings.Builder
 	for _, p := range properties {
-		if p.IANAToken == "SUMMARY" {
+		field := calendarField(p)
+		isStart := func(other *ics.BaseProperty) bool { return other.IANAToken == "DTSTART" && other.Value == p.Value }
+		switch {
+		case p.IANAToken == "SUMMARY":
 			title = oneLine(p.Value)
-		} else if field := calendarField(p); field != "" {
+		case p.IANAToken == "DTEND" && slices.ContainsFunc(properties, isStart):
+			// Some programs end a one-day event on the day that it starts, not on the next.
+		case field != "":
 			fields.WriteString(field + "\n")
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"html"
 	"io"
 	"slices"
 	"strings"
@@ -64,12 +65,29 @@ func feedEntry(ctx context.Context, entry *node) (string, error) {
 	}
 	body := first("encoded", "content", "description", "summary", "group/description")
 	text := body.plain()
+	var err error
+	switch {
+	case len(body.all()) > 0:
+		text, err = htmlText(ctx, markupOf(body))
 	// Atom's text is plain unless it says otherwise; RSS's is always HTML.
-	if body != nil && len(body.children) == 0 && (entry.name == "item" || strings.Contains(body.attr("type"), "html")) {
-		var err error
-		if text, err = htmlText(ctx, body.text); err != nil {
-			return "", err
-		}
+	case body != nil && (entry.name == "item" || strings.Contains(body.attr("type"), "html")):
+		text, err = htmlText(ctx, body.text)
+	}
+	if err != nil {
+		return "", err
 	}
 	return strings.Join(slices.DeleteFunc(append(lines, text), func(line string) bool { return line == "" }), "\n"), nil
+}
+
+// markupOf writes out again the XHTML in an element.
+func markupOf(n *node) string {
+	var out strings.Builder
+	for _, child := range n.children {
+		out.WriteString(html.EscapeString(child.before) + "<" + child.name)
+		for _, a := range child.attributes {
+			out.WriteString(" " + a.Name.Local + `="` + html.EscapeString(a.Value) + `"`)
+		}
+		out.WriteString(">" + markupOf(child) + "</" + child.name + ">")
+	}
+	return out.String() + html.EscapeString(n.text)
 }

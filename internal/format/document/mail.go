@@ -66,9 +66,11 @@ func (r Reader) readMail(ctx context.Context, file *io.SectionReader, out *Pager
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	for _, name := range []string{"From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject"} {
-		// One that cannot be decoded comes as it is written.
-		if value, _ := l.header.Text(name); value != "" {
-			out.Lines(name + ": " + oneLine(l.decoder.Readable(value)))
+		for fields := l.header.FieldsByKey(name); fields.Next(); {
+			// One that cannot be decoded comes as it is written.
+			if value, _ := fields.Text(); value != "" {
+				out.Lines(name + ": " + oneLine(l.decoder.Readable(value)))
+			}
 		}
 	}
 	for i, a := range l.attachments {

@@ -13,15 +13,14 @@ const maxColumns = 16384
 
 // An openDocument renders ODT, ODS, ODP and ODG files as Word's, Excel's and PowerPoint's are.
 type openDocument struct {
-	// positions say, by a style's name, whether its text is raised or lowered.
-	positions map[string]string
-	// lists are the list styles, and hidden the styles of hidden sheets and slides.
-	lists  map[string]*node
-	hidden map[string]bool
+	// styles and listStyles are keyed by name.
+	styles, listStyles map[string]*node
+	// outline numbers the headings that are in no list.
+	outline numbering
+	// byID and byStyle hold the lists that a later one may continue.
+	byID, byStyle map[string]*numbering
 	// notes are to be written after the current paragraph.
 	notes []string
-	// lastNumber is that of the last item of the last list, which another may continue.
-	lastNumber int
 }
 
 func readOpenDocument(a *archive, out *Pager) error {
@@ -40,7 +39,7 @@ func readOpenDocument(a *archive, out *Pager) error {
 	if err != nil {
 		return err
 	}
-	d := &openDocument{positions: map[string]string{}, lists: map[string]*node{}, hidden: map[string]bool{}}
+	d := &openDocument{styles: map[string]*node{}, listStyles: map[string]*node{}, byID: map[string]*numbering{}, byStyle: map[string]*numbering{}}
 	d.learnStyles(styles.child("styles"))
 	for s.next() && !s.at("body") {
 		if s.at("automatic-styles") {
@@ -62,15 +61,33 @@ func readOpenDocument(a *archive, out *Pager) error {
 
 func (d *openDocument) learnStyles(styles *node) {
 	for _, style := range styles.all() {
-		name := style.attr("name")
-		if style.name == "list-style" {
-			d.lists[name] = style
-			continue
+		switch style.name {
+		case "style":
+			d.styles[style.attr("name")] = style
+		case "list-style":
+			d.listStyles[style.attr("name")] = style
+		case "outline-style":
+			d.outline.style = style
 		}
-		d.positions[name] = style.child("text-properties").attr("text-position")
-		d.hidden[name] = style.child("table-properties").attr("display") == "false" ||
-			style.child("drawing-page-properties").attr("visibility") == "hidden"
 	}
+}
+
+// lineage is the named style, and those that it inherits from.
+func (d *openDocument) lineage(name string) (styles []*node) {
+	for style := d.styles[name]; style != nil && len(styles) < 20; style = d.styles[style.attr("parent-style-name")] {
+		styles = append(styles, style)
+	}
+	return styles
+}
+
+// property looks up an attribute in one group of a style's properties.
+func (d *openDocument) property(styleName, group, name string) string {
+	for _, style := range d.lineage(styleName) {
+		if value := style.child(group).attr(name); value != "" {
+			return value
+		}
+	}
+	return ""
 }
 
 func (d *openDocument) readText(s *scanner, masters *node, out *Pager) {
@@ -85,7 +102,7 @@ func (d *openDocument) readText(s *scanner, masters *node, out *Pager) {
 		}
 	}
 	for s.next() {
-		if !s.opens || s.at("section") {
+		if !s.opens || s.at("section") && s.attr("display") != "none" {
 			continue
 		}
 		lines := d.block(s.tree())
@@ -100,7 +117,7 @@ func (d *openDocument) readSlides(s *scanner, out *Pager) {
 	for number := 1; s.seek("page"); number++ {
 		page := s.tree()
 		heading := fmt.Sprintf("[Slide %d]", number)
-		if d.hidden[page.attr("style-name")] {
+		if d.property(page.attr("style-name"), "drawing-page-properties", "visibility") == "hidden" {
 			heading += " (hidden)"
 		}
 		if !out.add(number, strings.Join(append([]string{heading}, d.blocks(page)...), "\n")) {
@@ -112,7 +129,7 @@ func (d *openDocument) readSlides(s *scanner, out *Pager) {
 func (d *openDocument) readSheets(s *scanner, out *Pager) {
 	out.unit = "row"
 	for base := 0; out.next == 0 && s.seek("table"); base += sheetStride {
-		name := sheet{name: s.attr("name"), hidden: d.hidden[s.attr("style-name")]}
+		name := sheet{name: s.attr("name"), hidden: d.property(s.attr("style-name"), "table-properties", "display") == "false"}
 		d.readSheet(s, "## Sheet "+name.String(), base, out)
 	}
 }
@@ -196,18 +213,16 @@ func (d *openDocument) apart(n *node) string {
 
 func (d *openDocument) block(n *node) (lines []string) {
 	switch n.name {
-	case "p", "h":
-		text := strings.TrimSpace(d.inline(n))
-		if text != "" && n.name == "h" {
-			text = strings.Repeat("#", min(max(integer(n.attr("outline-level")), 1), 6)) + " " + text
-		}
-		if text != "" {
-			lines = append(lines, text)
-		}
-		lines = append(lines, d.notes...)
-		d.notes = nil
+	case "p":
+		return d.paragraph(n, "")
+	case "h":
+		return d.paragraph(n, d.headingNumber(n))
 	case "list":
-		return d.list(n, d.lists[n.attr("style-name")], 0)
+		return d.list(n, d.numberingOf(n), 0)
+	case "section":
+		if n.attr("display") != "none" {
+			return d.blocks(n)
+		}
 	case "table":
 		rows := n.find("table-row")
 		for i, row := range rows {
@@ -240,36 +255,32 @@ func (d *openDocument) frame(n *node) []string {
 	return d.blocks(n)
 }
 
-func (d *openDocument) list(list, style *node, level int) (lines []string) {
-	var format *node
-	if level < len(style.all()) {
-		format = style.children[level]
+// paragraph gives a paragraph or a heading after its marker, and then its notes.
+func (d *openDocument) paragraph(n *node, marker string) (lines []string) {
+	if n.name == "h" {
+		marker = strings.Repeat("#", min(rankOf(n), 6)) + " " + marker
 	}
-	number := max(integer(format.attr("start-value")), 1) - 1
-	if level == 0 && (list.attr("continue-numbering") == "true" || list.attr("continue-list") != "") {
-		number = d.lastNumber
+	if text := strings.TrimSpace(d.styledText(n)); text != "" {
+		lines = append(lines, marker+text)
 	}
-	for _, item := range list.all() {
-		number = cmp.Or(integer(item.attr("start-value")), number+1)
-		marker := "- "
-		if format.attr("num-format") != "" {
-			marker = strconv.Itoa(number) + ". "
-		}
-		for _, child := range item.all() {
-			if child.name == "list" {
-				lines = append(lines, d.list(child, cmp.Or(d.lists[child.attr("style-name")], style), level+1)...)
-				continue
-			}
-			for _, line := range d.block(child) {
-				lines = append(lines, strings.Repeat("  ", level)+marker+line)
-				marker = "  "
-			}
-		}
-	}
-	if level == 0 && format.attr("num-format") != "" {
-		d.lastNumber = number
-	}
+	lines = append(lines, d.notes...)
+	d.notes = nil
 	return lines
+}
+
+func rankOf(heading *node) int { return max(integer(heading.attr("outline-level")), 1) }
+
+// styledText marks the formats that change what text means, and leaves out hidden text.
+func (d *openDocument) styledText(n *node) string {
+	property := func(name string) string { return d.property(n.attr("style-name"), "text-properties", name) }
+	if property("display") == "none" {
+		return ""
+	}
+	text := d.inline(n)
+	if line := property("text-line-through-style"); line != "" && line != "none" && strings.TrimSpace(text) != "" {
+		text = "~~" + text + "~~"
+	}
+	return shiftMark(property("text-position"), text) + text
 }
 
 func (d *openDocument) inline(n *node) string {
@@ -292,9 +303,9 @@ func (d *openDocument) inline(n *node) string {
 			text.WriteString(label)
 		case "annotation", "frame", "custom-shape":
 			text.WriteString(" " + d.apart(&node{children: []*node{child}}) + " ")
+		case "ruby-text": // a guide to pronunciation
 		default:
-			inner := d.inline(child)
-			text.WriteString(shiftMark(d.positions[child.attr("style-name")], inner) + inner)
+			text.WriteString(d.styledText(child))
 		}
 	}
 	text.WriteString(strings.ReplaceAll(n.text, "\n", " "))

@@ -120,8 +120,8 @@ func (b *workbook) readCell(s *scanner) (string, error) {
 		}
 	}
 	switch {
-	case value == "" && formula != "" && kind != "str":
-		// Libraries write formulas without working them out.
+	case formula != "" && kind != "str" && (value == "" || value == "0" && b.uncalculated):
+		// Libraries write formulas without working them out, and some put 0 for the result.
 		return formula + " (not calculated)", nil
 	case value == "":
 		return "", nil

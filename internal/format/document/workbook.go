@@ -24,6 +24,8 @@ type workbook struct {
 	// formats are indexed by a cell's style.
 	formats []*numfmt.Format
 	general *numfmt.Format
+	// uncalculated says that the writer has left the formulas to whoever opens the file.
+	uncalculated bool
 }
 
 type sheet struct {
@@ -52,6 +54,7 @@ func readWorkbook(a *archive, s *scanner, links relations, out *Pager) error {
 	if len(book.sheets) == 0 {
 		return errors.New("the workbook has no sheets of cells")
 	}
+	book.uncalculated, _ = strconv.ParseBool(root.child("calcPr").attr("fullCalcOnLoad"))
 	from1904, _ := strconv.ParseBool(root.child("workbookPr").attr("date1904"))
 	if err := book.readFormats(links.ofKind("styles"), from1904); err != nil {
 		return err

@@ -108,12 +108,17 @@ func (s *scanner) seek(name string) bool {
 }
 
 func attribute(attributes []xml.Attr, name string) string {
+	value, _ := lookUp(attributes, name)
+	return value
+}
+
+func lookUp(attributes []xml.Attr, name string) (value string, found bool) {
 	for _, a := range attributes {
 		if a.Name.Local == name && a.Name.Space != "xmlns" {
-			return a.Value
+			return a.Value, true
 		}
 	}
-	return ""
+	return "", false
 }
 
 // A node is an element, read whole. The methods take nil for an absent one.

@@ -6,7 +6,6 @@ import (
 
 	"chela/internal/app/task"
 	"chela/internal/protocol"
-	"chela/internal/store/session"
 	"chela/internal/system/config"
 )
 
@@ -26,19 +25,8 @@ func failure(status Status, why string) Progress {
 	return Progress{Status: status, Result: protocol.Result{Error: why}}
 }
 
-func readState(home config.Home, id string) (session.State, error) {
-	store := session.NewStore(home)
-	// This is asked first: a turn that ends in between is then seen as ended, not as killed.
-	held := store.Held(id)
-	state, err := store.Read(id)
-	if held {
-		state.Status = protocol.Active
-	}
-	return state, err
-}
-
 func statusOf(home config.Home, id string) Status {
-	state, err := readState(home, id)
+	state, err := task.Read(home, id)
 	if err != nil {
 		return Interrupted
 	}
@@ -47,7 +35,7 @@ func statusOf(home config.Home, id string) Status {
 
 // ReadProgress reads a run's log.
 func ReadProgress(ctx context.Context, home config.Home, id string) Progress {
-	state, err := readState(home, id)
+	state, err := task.Read(home, id)
 	if err != nil || state.Turns == 0 {
 		return failure(Interrupted, stoppedEarly)
 	}

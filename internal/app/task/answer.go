@@ -25,6 +25,8 @@ func FindApproval(store session.Store, id string) (session.State, error) {
 	}
 	if state.Waiting != nil {
 		why += "; the conversation now waits for " + state.Waiting.ID
+	} else if state.Outcome == protocol.Interrupted {
+		why += "; `chela attach " + state.ID + "` goes on with the task"
 	}
 	return state, protocol.Errorf(protocol.NotFound, "%s", why)
 }

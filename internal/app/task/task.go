@@ -3,14 +3,12 @@
 package task
 
 import (
-	"fmt"
 	"time"
 
-	"chela/internal/format/words"
 	"chela/internal/protocol"
-	"chela/internal/store/news"
 	"chela/internal/store/session"
 	"chela/internal/system/config"
+	"chela/internal/system/parallel"
 )
 
 // Status is Running, Waiting, or the protocol.Outcome of the newest turn.
@@ -58,10 +56,43 @@ func Of(s protocol.Summary) Task {
 // IsOver is false while it runs or waits.
 func (t Task) IsOver() bool { return t.Status != Running && t.Status != Waiting }
 
+// Read returns a conversation as it stands now.
+func Read(home config.Home, id string) (session.State, error) {
+	store := session.NewStore(home)
+	// This is asked first: a turn that ends in between is then seen as ended, not as killed.
+	held := store.Held(id)
+	state, err := store.Read(id)
+	if held {
+		state.Status = protocol.Active
+	}
+	if state.Status != protocol.Active && !isParked(state) {
+		state.Waiting = nil // the question has died with its process
+	}
+	return state, err
+}
+
+// isParked reports whether the question that waits is one that a later process can take up.
+func isParked(state session.State) bool {
+	return state.Waiting != nil && state.Parked != nil && state.Parked.Approval.ID == state.Waiting.ID
+}
+
+// summaries lists all conversations, newest first. Only its log tells whether a closed one's question still stands.
+func summaries(home config.Home) []protocol.Summary {
+	return parallel.Map(session.NewStore(home).List(""), 64, func(s protocol.Summary) protocol.Summary {
+		if s.Waiting == nil || s.Status == protocol.Active {
+			return s
+		}
+		if state, err := Read(home, s.ID); err == nil {
+			return state.Summary
+		}
+		return s
+	})
+}
+
 // List returns all that runs or waits, and all that ever ran unattended, newest first.
 func List(home config.Home) []Task {
 	var tasks []Task
-	for _, summary := range session.NewStore(home).List("") {
+	for _, summary := range summaries(home) {
 		t := Of(summary)
 		if summary.Turns > 0 && (summary.Unattended || !t.IsOver()) {
 			tasks = append(tasks, t)
@@ -82,62 +113,10 @@ type Approval struct {
 // Approvals returns all that waits for the user, newest first.
 func Approvals(home config.Home) []Approval {
 	var approvals []Approval
-	for _, s := range session.NewStore(home).List("") {
+	for _, s := range summaries(home) {
 		if s.Waiting != nil {
 			approvals = append(approvals, Approval{Approval: *s.Waiting, SessionID: s.ID, Workspace: s.Workspace, Task: s.Title, Since: s.Updated})
 		}
 	}
 	return approvals
-}
-
-// maxNewsLines is how many pieces of news one start tells.
-const maxNewsLines = 6
-
-// TakeNews returns what has happened while the user was away, a line each, and forgets what is over.
-// What still runs or waits is told only to a person, who can do something about it.
-// Nor is a person sent to the conversation that they have just opened.
-func TakeNews(home config.Home, opened string, toPerson bool) []string {
-	items := news.List(home)
-	var lines []string
-	for _, item := range items[:min(len(items), maxNewsLines)] {
-		line, over := item.Text, true
-		if line == "" {
-			line, over = describe(home, item.Key)
-		}
-		if over {
-			news.Remove(home, item.Key)
-		}
-		inView := toPerson && item.Text == "" && item.Key == opened
-		if line != "" && !inView && (over || toPerson) {
-			lines = append(lines, line)
-		}
-	}
-	if more := len(items) - maxNewsLines; more > 0 && toPerson {
-		lines = append(lines, fmt.Sprintf("There are %d more like this; `chela tasks` lists them.", more))
-	}
-	return lines
-}
-
-func describe(home config.Home, id string) (line string, over bool) {
-	store := session.NewStore(home)
-	state, err := store.Read(id)
-	if err != nil { // it has been deleted
-		return "", true
-	}
-	t := Of(state.Summary)
-	subject := fmt.Sprintf("%q went on without you", words.Shorten(t.Title, 40))
-	switch t.Status {
-	case Running:
-		return fmt.Sprintf("%s and is still running; `chela attach %s` follows it.", subject, id), false
-	case Waiting:
-		return fmt.Sprintf("%s and waits for an approval; `chela attach %s` shows it.", subject, id), false
-	case Status(protocol.Done):
-		return fmt.Sprintf("%s and finished; `chela wait %s` prints its report.", subject, id), true
-	}
-	result, _ := lastResult(state) // without one, the status alone tells
-	why := string(t.Status)
-	if result.Error != "" {
-		why = words.Shorten(result.Error, 200)
-	}
-	return fmt.Sprintf("%s and did not finish (%s); `chela attach %s` goes on with it.", subject, why, id), true
 }

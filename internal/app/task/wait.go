@@ -27,14 +27,10 @@ func Wait(ctx context.Context, home config.Home, id string, waiting func(protoco
 	}
 	told := ""
 	for {
-		// Whether it is held is asked first: a turn that ends in between is then seen as ended, not as killed.
 		before := observe(store, id)
-		state, err := store.Read(id)
+		state, err := Read(home, id)
 		if err != nil {
 			return protocol.Result{}, err
-		}
-		if before.held {
-			state.Status = protocol.Active
 		}
 		handingOver := state.Outcome == protocol.HandedOver && time.Since(state.Updated) < handoverGrace
 		if Of(state.Summary).IsOver() && !handingOver {

@@ -26,7 +26,9 @@ const (
 	// keepFinished is how long a one-off schedule stays listed.
 	keepFinished = 30 * day
 
-	jobPrefix    = "schedule "
+	jobPrefix = "schedule "
+	// tidyJob lacks that prefix, so that it does not keep the daemon up.
+	tidyJob      = "tidy schedules"
 	stoppedEarly = "chela was stopped as the run began, and does not repeat it by itself"
 	// RunVariable names the schedule in the environment of its runs.
 	RunVariable = "CHELA_SCHEDULE"
@@ -95,6 +97,7 @@ func (d *Dispatcher) Start() {
 		d.load()
 		return time.Time{}
 	})
+	d.scheduler.Set(tidyJob, d.now().Add(day), d.tidy)
 }
 
 // load makes a job of each stored schedule.
@@ -106,10 +109,28 @@ func (d *Dispatcher) load() {
 			d.Wake(name, nil)
 		case s.NeedsDaemon():
 			d.set(name, s.Next(), nil)
-		case s.IsFinished() && d.now().Sub(s.Through) > keepFinished:
-			_ = d.store.Remove(name) // the next start tries again
+		default:
+			d.removeIfOld(s)
 		}
 	}
+}
+
+// removeIfOld removes a one-off schedule whose time is long past.
+func (d *Dispatcher) removeIfOld(s *Schedule) {
+	if s.IsFinished() && d.now().Sub(s.Through) > keepFinished {
+		_ = d.store.Remove(s.Name) // the next day tries again
+		d.forget(key(s.Name))
+	}
+}
+
+// tidy is a daily job, for a daemon that is never restarted.
+func (d *Dispatcher) tidy(context.Context) (again time.Time) {
+	for _, name := range d.store.Names() {
+		if s, err := d.store.Get(name); err == nil {
+			d.removeIfOld(s)
+		}
+	}
+	return d.now().Add(day)
 }
 
 // Wake has a schedule looked at now. Unless env is empty, its runs use that from here on.

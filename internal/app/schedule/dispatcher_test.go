@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"chela/internal/app/notify"
@@ -265,4 +266,35 @@ func TestAClockThatWasBrieflyBehindRepeatsNoRun(t *testing.T) {
 	b.pass(-3 * time.Hour)
 	b.pass(3 * time.Hour)
 	b.wantRuns("done missed*1")
+}
+
+func TestAOneOffStaysListedForThirtyDaysInADaemonThatNeverRestarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := &bench{t: t, store: NewStore(config.Home(t.TempDir())), now: time.Now(), beforePrompt: func() {}, progress: Progress{Status: Done}}
+		b.add("job", TimingText{At: "in 1h"})
+		var scheduler Scheduler
+		defer scheduler.Close()
+		dispatcher := NewDispatcher(b.store, &scheduler, b, nil)
+		dispatcher.Start()
+		time.Sleep(30 * day)
+		if len(b.store.Names()) != 1 || dispatcher.HasWork() {
+			t.Errorf("after 30 days there is %q, and work is %v; want the schedule listed, and no work", b.store.Names(), dispatcher.HasWork())
+		}
+		time.Sleep(2 * day)
+		if names := b.store.Names(); len(names) != 0 {
+			t.Errorf("after 32 days there is %q, want nothing", names)
+		}
+	})
+}
+
+func TestAFailedDeliveryIsGivenUpAfterFourHours(t *testing.T) {
+	b := newBench(t, TimingText{At: "9:00"})
+	b.deliveryFailure = errors.New("down")
+	b.pass(time.Hour)
+	for minutes := 1; b.runs()[0].Delivery == Pending; minutes++ {
+		b.pass(time.Minute)
+		if isOver := b.runs()[0].Delivery == Undelivered; isOver != (minutes >= 255) {
+			t.Fatalf("after %d minutes the run is %+v, want it given up after 255", minutes, b.runs()[0])
+		}
+	}
 }

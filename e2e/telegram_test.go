@@ -222,6 +222,7 @@ func TestTelegramMergesAPhotoAndAFileWithTheirComment(t *testing.T) {
 		t.Errorf("got %d images and %d messages, want 1 and 2", p.lastRequest().Images(), len(p.Sent()))
 	}
 	p.wantCalls(1)
+	lacks(t, p.sh("git init -q; git status --porcelain -uall"), "notes")
 }
 
 func TestTelegramSteersAndStopsARunningTurn(t *testing.T) {

@@ -7,42 +7,29 @@ import (
 	"io"
 	"net/url"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
-	"chela/internal/format/picture"
 	"chela/internal/format/words"
+	"chela/internal/frontend/upload"
 	"chela/internal/protocol"
 )
 
-const (
-	// fileFolder is where the files from a chat go, in the workspace.
-	fileFolder = "chat-files"
-	// maxFilesSent is for one answer.
-	maxFilesSent = 10
-)
+// maxFilesSent is for one answer.
+const maxFilesSent = 10
 
-// fetchFiles puts a letter's pictures into the request. It saves other files in the workspace, and has the request name them.
+// fetchFiles adds a letter's files to the request.
 func (h *Hub) fetchFiles(ctx context.Context, l letter, workspace string, request *protocol.Request) error {
-	for i, attached := range l.Files {
+	for _, attached := range l.Files {
 		data, err := h.download(ctx, attached)
 		if err != nil {
 			return fmt.Errorf("%s could not be fetched, so nothing was done: %w", attached.Name, err)
 		}
-		if picture.Is(data) {
-			request.Images = append(request.Images, protocol.Image{Name: safeName(attached.Name), Data: data})
-			continue
-		}
-		// With the prefix, a file replaces no other, and is never one such as AGENTS.md that chela acts on.
-		name := path.Join(fileFolder, fmt.Sprintf("%s%d-%s", request.ID[:6], i, safeName(attached.Name)))
-		if err := saveInside(workspace, name, data); err != nil {
+		if err := upload.Add(request, workspace, attached.Name, data); err != nil {
 			return fmt.Errorf("%s could not be saved, so nothing was done: %w", attached.Name, err)
 		}
-		request.Text = strings.TrimSpace(request.Text + "\n@" + name)
 	}
 	return nil
 }
@@ -54,28 +41,6 @@ func (h *Hub) download(ctx context.Context, file Attachment) ([]byte, error) {
 			return data, err
 		}
 	}
-}
-
-// safeName keeps a name's end, with its extension, as one word.
-func safeName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '.' || r == '-' {
-			return r
-		}
-		return '_'
-	}, words.Tail(name, 120))
-}
-
-func saveInside(workspace, name string, data []byte) error {
-	root, err := os.OpenRoot(workspace)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if err := root.MkdirAll(fileFolder, 0o700); err != nil {
-		return err
-	}
-	return root.WriteFile(name, data, 0o600)
 }
 
 // readFiles reads the files that an answer shows as images. An address on the web is never fetched.

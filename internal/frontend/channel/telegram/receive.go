@@ -52,6 +52,29 @@ type message struct {
 	Audio    file   `json:"audio"`
 	Video    file   `json:"video"`
 	Voice    file   `json:"voice"`
+	Note     file   `json:"video_note"`
+	// Quote is the part of a message that a reply singles out. That message may be in another chat.
+	Quote struct {
+		Text string `json:"text"`
+	} `json:"quote"`
+	// These are only told from their absence.
+	Sticker  *channel.Nothing `json:"sticker"`
+	Location *channel.Nothing `json:"location"`
+	Contact  *channel.Nothing `json:"contact"`
+	Poll     *channel.Nothing `json:"poll"`
+	Rich     *channel.Nothing `json:"rich_message"`
+}
+
+// unreadable says what kind of content chela cannot read, or is "".
+func (m *message) unreadable() string {
+	for kind, content := range map[string]*channel.Nothing{
+		"a sticker": m.Sticker, "a location": m.Location, "a contact": m.Contact, "a poll": m.Poll, "a rich message": m.Rich,
+	} {
+		if content != nil {
+			return "chela cannot read " + kind + ". Send words, a photo or a file."
+		}
+	}
+	return ""
 }
 
 type update struct {
@@ -92,7 +115,7 @@ func (b *Bot) Receive(ctx context.Context, cursor string) ([]channel.Incoming, s
 			press.Code = u.Press.Data
 			messages = append(messages, press)
 		case u.Message != nil && !u.Message.From.IsBot:
-			if in := b.read(u.Message); in.Text != "" || in.Quoted != "" || len(in.Files) > 0 {
+			if in := b.read(u.Message); in.Text != "" || in.Quoted != "" || in.Unreadable != "" || len(in.Files) > 0 {
 				messages = append(messages, in)
 			}
 		}
@@ -116,11 +139,13 @@ func (m *message) words() string { return strings.TrimSpace(cmp.Or(m.Text, m.Cap
 func (b *Bot) read(m *message) channel.Incoming {
 	me := b.me.Load()
 	in := m.envelope()
+	in.Unreadable = m.unreadable()
 	if len(m.Photo) > 0 {
 		in.Files = append(in.Files, channel.Attachment{Ref: m.Photo[len(m.Photo)-1].ID, Name: "photo.jpg"})
 	}
 	m.Voice.Name = "voice.ogg"
-	for _, f := range []file{m.Document, m.Audio, m.Video, m.Voice} {
+	m.Note.Name = "video.mp4"
+	for _, f := range []file{m.Document, m.Audio, m.Video, m.Voice, m.Note} {
 		if f.ID != "" {
 			in.Files = append(in.Files, channel.Attachment{Ref: f.ID, Name: cmp.Or(f.Name, "file")})
 		}
@@ -130,10 +155,11 @@ func (b *Bot) read(m *message) channel.Incoming {
 		return in
 	}
 	in.Text, in.Addressed = withoutMention(m.words(), me.Username)
+	in.Quoted = m.Quote.Text
 	// In a topic, every message counts as a reply to the one that opened it.
 	if replied := m.ReplyTo; replied != nil && (!m.InTopic || replied.ID != m.Thread) {
 		in.ReplyTo = messageID(m.Chat.ID, replied.ID)
-		in.Quoted = replied.words()
+		in.Quoted = cmp.Or(in.Quoted, replied.words())
 		in.Addressed = in.Addressed || replied.From.ID == me.ID
 	}
 	return in

@@ -226,6 +226,9 @@ func parse(method string, r *http.Request) (Request, error) {
 		if err != nil {
 			return request, err
 		}
+		if err := checkParameters(method, body); err != nil {
+			return request, err
+		}
 		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.DisallowUnknownFields()
 		err = decoder.Decode(&request)
@@ -236,9 +239,36 @@ func parse(method string, r *http.Request) (Request, error) {
 		return request, err
 	}
 	request.Chat, _ = strconv.ParseInt(r.FormValue("chat_id"), 10, 64)
+	request.Thread, _ = strconv.ParseInt(r.FormValue("message_thread_id"), 10, 64)
 	request.FileName = header.Filename
 	request.File, err = io.ReadAll(file)
 	return request, err
+}
+
+// checkParameters holds a request to its own method's parameters, of which it needs the required ones.
+func checkParameters(method string, body []byte) error {
+	parameters := map[string]struct{ required, optional string }{
+		"getUpdates":          {"", "offset timeout allowed_updates"},
+		"getFile":             {"file_id", ""},
+		"answerCallbackQuery": {"callback_query_id", ""},
+		"sendChatAction":      {"chat_id action", "message_thread_id"},
+		"sendMessage":         {"chat_id text", "message_thread_id entities disable_notification link_preview_options reply_markup"},
+	}[method]
+	var given map[string]json.RawMessage
+	if err := json.Unmarshal(body, &given); err != nil {
+		return err
+	}
+	for name := range strings.FieldsSeq(parameters.required) {
+		if given[name] == nil {
+			return errors.New("it needs " + name)
+		}
+	}
+	for name := range given {
+		if !slices.Contains(strings.Fields(parameters.required+" "+parameters.optional), name) {
+			return errors.New("it takes no " + name)
+		}
+	}
+	return nil
 }
 
 // run needs s.mu.

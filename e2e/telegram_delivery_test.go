@@ -195,3 +195,53 @@ func TestAChannelsAllowListTakesNoWildcard(t *testing.T) {
 	b.write("~/.chela/config.yaml", `channels: {telegram: {token: x, allow: ["*"]}}`)
 	contains(t, b.run("channel", "list").exits(2).stderr, "config.yaml:1", "not a user's number")
 }
+
+func TestTelegramQuotesAReportOnceInAReplyToIt(t *testing.T) {
+	p := newPhone(t, llmtest.Say("the fern"))
+	for _, text := range []string{"feed the cat", "water the plants"} {
+		p.addRare(text[:4], "--say", text)
+		p.ok("schedule", "run", text[:4])
+	}
+	report := p.gets("water the plants")
+	p.Write(owner, owner, tg.Object{"text": "which?", "reply_to_message": tg.Object{"message_id": report.ID, "from": tg.Object{"id": tg.BotID}, "text": report.Text}})
+	p.gets("the fern")
+	for _, text := range []string{"feed the cat", "water the plants"} {
+		if count := strings.Count(p.lastRequest().Text(), text); count != 1 {
+			t.Errorf("the model reads %q %d times, want once", text, count)
+		}
+	}
+}
+
+func TestAReminderThatTelegramRefusesShowsAsNotDeliveredAndIsNotLost(t *testing.T) {
+	p := newPhone(t)
+	p.Fail(func(r tg.Request) *tg.Failure {
+		if r.Method == "sendMessage" {
+			return &tg.Failure{Status: 403, Description: "Forbidden: bot was blocked by the user"}
+		}
+		return nil
+	})
+	p.fakeProgram("notify-send", `echo "$*" >> `+p.path("~/desktop"))
+	p.fakeProgram("osascript", `echo "$*" >> `+p.path("~/desktop"))
+	p.addRare("pills", "--say", "take the pills")
+	contains(t, p.run("schedule", "run", "pills").stderr, "not delivered", "blocked")
+	contains(t, p.ok("schedule", "runs", "pills"), "not delivered")
+	contains(t, p.read("~/desktop"), "take the pills")
+	started := p.pipe("", "--plain")
+	contains(t, started.stdout+started.stderr, "take the pills")
+}
+
+func TestTelegramIsStoppedOnlyWithoutADaemon(t *testing.T) {
+	t.Parallel()
+	b := newChannelBox(t, "")
+	b.ok("daemon", "start")
+	settings := fmt.Sprintf("  telegram: {token: %q, allow: [%d], api_url: %q}\n", tg.Token, owner, tg.NewServer(t).URL)
+	b.write("~/.chela/config.yaml", b.read("~/.chela/config.yaml")+settings)
+	b.awaitChannel("it runs", func(r channelhealth.Report) bool {
+		if r.Status != channelhealth.Starting && r.Status != channelhealth.Fine {
+			t.Fatalf("it is %s, want it starting", r.Status)
+		}
+		return r.Status == channelhealth.Fine
+	})
+	b.ok("daemon", "stop")
+	contains(t, b.ok("channel", "list"), "telegram: stopped")
+}

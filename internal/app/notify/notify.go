@@ -75,7 +75,7 @@ func OfApproval(subject, sessionID string, q protocol.Approval) Notification {
 type Channel interface {
 	// Name is the channel's key in the settings, such as "telegram".
 	Name() string
-	// Send returns nil once the notification has arrived, or is stored for delivery.
+	// Send returns nil once the service has taken the notification. As the daemon stops, it is enough that it is stored.
 	Send(ctx context.Context, n Notification) error
 }
 

@@ -52,8 +52,8 @@ func checkCommand(line string, known []protocol.CommandInfo) error {
 	if mode, _ := protocol.ParseMode(rest); name == "mode" && mode == protocol.FullAccess {
 		return errors.New("a chat cannot raise the mode to full-access; that takes a terminal")
 	}
-	if verb, _ := cutWord(rest); name == "schedule" && !slices.Contains([]string{"", "list", "runs", "next", "run", "pause", "resume", "remove"}, verb) {
-		return errors.New("in a chat, ask for a new schedule in your own words")
+	if verb, _ := cutWord(rest); name == "schedule" && !slices.Contains([]string{"", "list", "show", "runs", "next", "run", "pause", "resume", "revoke", "remove"}, verb) {
+		return errors.New("that works only in a terminal; in a chat, ask for a new schedule in your own words")
 	}
 	isBuiltIn := slices.ContainsFunc(known, func(c protocol.CommandInfo) bool {
 		first, _ := cutWord(c.Name)

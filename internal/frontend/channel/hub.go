@@ -31,6 +31,8 @@ type Hub struct {
 	caller protocol.Caller
 	ledger *ledger
 	tasks  sync.WaitGroup
+	// stopped is closed when Run has ended.
+	stopped chan struct{}
 	// sending is held from a request until its receipt is saved.
 	sending sync.Mutex
 	// attaching guards attached, and is held while a conversation opens or is left.
@@ -44,7 +46,7 @@ type Hub struct {
 
 // NewHub reads the channel's state, and starts nothing.
 func NewHub(channel Channel, service protocol.Service, home config.Home, caller protocol.Caller) (*Hub, error) {
-	h := &Hub{Channel: channel, service: service, home: home, caller: caller, attached: map[string]*attachment{}}
+	h := &Hub{Channel: channel, service: service, home: home, caller: caller, stopped: make(chan struct{}), attached: map[string]*attachment{}}
 	h.chatter, _ = channel.Adapter.(Chatter)
 	var err error
 	h.ledger, err = openLedger(h.path(stateName))
@@ -57,7 +59,9 @@ func (h *Hub) path(names ...string) string {
 
 // Run works until ctx ends. It stays attached to its conversations; see Leave.
 func (h *Hub) Run(ctx context.Context) {
+	defer close(h.stopped)
 	defer h.tasks.Wait()
+	h.clearSpool()
 	h.tasks.Go(func() { h.publishHealth(ctx) })
 	h.tasks.Go(func() { h.deliver(ctx) })
 	h.followAgain(ctx) // first, since a message may answer a question that one of those waits on

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"slices"
@@ -26,6 +27,8 @@ type fakeService struct {
 
 func (*fakeService) Name() string   { return "fake" }
 func (*fakeService) Traits() Traits { return Traits{TextBytes: 100, Messages: 2, Buttons: 3} }
+
+func (*fakeService) DirectChat(_ context.Context, user, _ string) (string, error) { return user, nil }
 
 func (f *fakeService) Receive(context.Context, string) ([]Incoming, string, error) {
 	return f.messages, "next", nil
@@ -160,5 +163,67 @@ func TestTheFirstStoredVersionOpensWhole(t *testing.T) {
 	must(t, err)
 	if string(again) != strings.TrimSpace(string(l.saved)) {
 		t.Errorf("got %s, want %s", again, l.saved)
+	}
+}
+
+func TestANoticeSaysWhetherItHasArrivedAndIsSentOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		refusal *Refusal
+		// first and later are Notify's errors, while the service refuses and ten minutes after it has stopped.
+		first, later string
+		sent         int
+	}{
+		"taken":    {nil, "<nil>", "<nil>", 1},
+		"held up":  {&Refusal{Status: 502, Reason: "down"}, "down (HTTP 502)", "<nil>", 1},
+		"given up": {&Refusal{Status: 403, Reason: "blocked"}, "blocked (HTTP 403)", "blocked (HTTP 403)", 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			mended := time.Now().Add(time.Minute)
+			service := &fakeService{refuse: func(string) error {
+				if c.refusal != nil && time.Now().Before(mended) {
+					return c.refusal
+				}
+				return nil
+			}}
+			h := newTestHub(t, t.TempDir(), service)
+			ctx, stop := context.WithCancel(t.Context())
+			h.tasks.Go(func() { h.deliver(ctx) })
+			notice := Notice{Key: "key", Title: "tea"}
+			first := fmt.Sprint(h.Notify(ctx, notice))
+			time.Sleep(11 * time.Minute)
+			later := fmt.Sprint(h.Notify(ctx, notice))
+			stop()
+			h.tasks.Wait()
+			if first != c.first || later != c.later || len(service.sent) != c.sent {
+				t.Errorf("%s: got %s, then %s, and sent %q; want %+v", name, first, later, service.sent, c)
+			}
+		})
+	}
+}
+
+func TestOnlyOldFilesThatNothingWillSendLeaveTheSpool(t *testing.T) {
+	h := newTestHub(t, t.TempDir(), &fakeService{})
+	h.saveWith(t.Context(), []post{{files: []file{{"unsent", []byte("x")}}}}, func(*state) {})
+	unsent, lost, fresh := h.ledger.state.Outbox[0].Key, h.spool(file{}).Key, h.spool(file{}).Key
+	for _, key := range []string{unsent, lost} {
+		must(t, os.Chtimes(h.path("files", key), time.Time{}, time.Now().Add(-2*time.Hour)))
+	}
+	h.clearSpool()
+	for key, want := range map[string]bool{unsent: true, lost: false, fresh: true} {
+		if _, err := os.Stat(h.path("files", key)); (err == nil) != want {
+			t.Errorf("got %v, want kept to be %v", err, want)
+		}
+	}
+}
+
+func TestAChatGivesOnlyCommandsThatAddNoRights(t *testing.T) {
+	known := []protocol.CommandInfo{{Name: "config set"}, {Name: "trust"}, {Name: "plugin install"}, {Name: "deploy", Custom: true}}
+	for line, want := range map[string]bool{
+		"/schedule show a": true, "/schedule revoke a": true, "/mode ask": true, "/deploy": true, "!ls": true,
+		"/schedule add a": false, "/mode full access": false, "/config set a b": false, "/trust": false, "/plugin install a": false,
+	} {
+		if err := checkCommand(line, known); (err == nil) != want {
+			t.Errorf("%s gives %v, want allowed to be %v", line, err, want)
+		}
 	}
 }

@@ -145,6 +145,7 @@ func (h *Hub) route(ctx context.Context, message Incoming) letter {
 	}
 	replied, _ := h.receiptOf(l.ReplyTo)
 	l.Session = replied.Session
+	l.Post = replied.Post
 	if l.Text == "" || len(l.Files) > 0 {
 		return l
 	}

@@ -2,12 +2,14 @@ package channel
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"chela/internal/format/words"
 	"chela/internal/frontend/channel/markup"
 	"chela/internal/protocol"
+	"chela/internal/system/channelhealth"
 )
 
 // A Notice is a report or an approval from work that no chat has started.
@@ -23,10 +25,46 @@ type Notice struct {
 	Undoable bool
 }
 
-// Notify returns once the notice is stored for the owner.
+// troubleAfter is how many attempts at one message fail before a notice counts as held up.
+const troubleAfter = 3
+
+// Notify returns once the owner has been sent the notice, or the hub has stopped with it stored.
+// After an error the outbox may still try; a second call with the same key tells how that went.
 func (h *Hub) Notify(ctx context.Context, n Notice) error {
+	key, err := h.storeNotice(ctx, n)
+	for err == nil {
+		var unsent bool
+		changed := h.ledger.view(func(s *state) { unsent, err = s.deliveryOf(key) })
+		if !unsent || err != nil {
+			break
+		}
+		select {
+		case <-changed:
+		case <-h.stopped:
+			return nil
+		case <-ctx.Done():
+			return errors.New("the service has not taken it in time")
+		}
+	}
+	return err
+}
+
+// deliveryOf tells whether a post is still in the outbox, and why it was given up or is held up.
+func (s *state) deliveryOf(key string) (unsent bool, err error) {
+	if failure, failed := find(s.Failures, func(f channelhealth.Failure) bool { return f.Post == key }); failed {
+		return false, errors.New(failure.Reason)
+	}
+	own, unsent := find(s.Outbox, func(p part) bool { return p.Post == key })
+	if first, _ := find(s.Outbox, func(p part) bool { return p.Chat == own.Chat }); unsent && first.Attempts >= troubleAfter {
+		return true, errors.New(first.Problem)
+	}
+	return unsent, nil
+}
+
+// storeNotice puts a notice into the outbox, unless it has been there, and returns its post's key.
+func (h *Hub) storeNotice(ctx context.Context, n Notice) (key string, err error) {
 	if h.chatter != nil && len(h.allowed()) == 0 {
-		return ErrUnpaired
+		return "", ErrUnpaired
 	}
 	p := h.noticePost(ctx, n)
 	known := false
@@ -35,13 +73,13 @@ func (h *Hub) Notify(ctx context.Context, n Notice) error {
 		known = followed || slices.Contains(s.Posted, p.key)
 	})
 	if known {
-		return nil
+		return p.key, nil
 	}
 	packed := h.pack(p)
-	return h.ledger.update(func(s *state) {
+	return p.key, h.ledger.update(func(s *state) {
 		if s.enqueue(packed) && n.Approval == nil && h.chatter != nil {
 			s.changeChat(ownerKey(h.allowed()[0]), func(c *chat) {
-				c.Reports = newest(append(c.Reports, words.Ends(n.Title+"\n"+n.Text, 4000)), 3)
+				c.Reports = newest(append(c.Reports, report{Post: p.key, Text: words.Ends(n.Title+"\n"+n.Text, 4000)}), 3)
 			})
 		}
 	})

@@ -63,7 +63,7 @@ func (h *Hub) pack(p post) parcel {
 		packed.offer = &offer{Key: rand.Text(), Session: p.session, Approval: p.approval, Actions: p.actions}
 	}
 	add := func(message Outgoing) {
-		next := part{Outgoing: message, Chat: p.chat, Session: p.session, Posted: time.Now()}
+		next := part{Outgoing: message, Chat: p.chat, Session: p.session, Post: p.key, Posted: time.Now()}
 		if packed.offer != nil {
 			next.Offer = packed.offer.Key
 		}
@@ -96,6 +96,21 @@ func (h *Hub) spool(f file) Outgoing {
 		return Outgoing{Key: key, Text: markup.Plain(fmt.Sprintf("%s cannot be sent: %v", f.name, err))}
 	}
 	return Outgoing{Key: key, FileName: f.name}
+}
+
+// clearSpool deletes the files that a crash has kept out of the outbox.
+func (h *Hub) clearSpool() {
+	entries, _ := os.ReadDir(h.path("files")) // there is no folder before the first file
+	for _, entry := range entries {
+		unsent := false
+		h.ledger.view(func(s *state) {
+			unsent = slices.ContainsFunc(s.Outbox, func(p part) bool { return p.Key == entry.Name() })
+		})
+		// A new one may be on its way into the outbox.
+		if info, err := entry.Info(); err == nil && !unsent && time.Since(info.ModTime()) > time.Hour {
+			h.logFailure("deleting a file", os.Remove(h.path("files", entry.Name())))
+		}
+	}
 }
 
 // enqueue reports whether the parcel is new.
@@ -210,7 +225,7 @@ func (h *Hub) settle(ctx context.Context, p part, id string, failure error) {
 	over := false
 	saved := h.save(ctx, func(s *state) {
 		if id != "" {
-			s.Receipts = append(s.Receipts, receipt{ID: id, Chat: p.Chat, Session: p.Session, Offer: p.Offer, Time: time.Now()})
+			s.Receipts = append(s.Receipts, receipt{ID: id, Chat: p.Chat, Session: p.Session, Offer: p.Offer, Post: p.Post, Time: time.Now()})
 		}
 		at := slices.IndexFunc(s.Outbox, func(other part) bool { return other.Key == p.Key })
 		over = failure == nil || !s.retry(&s.Outbox[at], failure)
@@ -239,7 +254,7 @@ func (s *state) retry(p *part, failure error) bool {
 		p.Problem = failure.Error()
 	default:
 		text := words.Shorten(p.Text.String()+p.FileName, 80)
-		s.Failures = append(s.Failures, channelhealth.Failure{Time: time.Now().UTC(), Text: text, Reason: failure.Error()})
+		s.Failures = append(s.Failures, channelhealth.Failure{Time: time.Now().UTC(), Post: p.Post, Text: text, Reason: failure.Error()})
 		return false
 	}
 	return true

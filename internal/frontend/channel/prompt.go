@@ -99,11 +99,11 @@ func (h *Hub) prompt(ctx context.Context, l letter) ([]post, error) {
 	if request.Text == "" && len(request.Images) == 0 {
 		request.Text = "(a forwarded message)"
 	}
-	var reports []string
+	var reports []report
 	if !l.Group {
 		reports = h.chatOf(ownerKey(l.Sender)).Reports
 	}
-	request.Quoted = quote(reports, l.Quoted)
+	request.Quoted = quote(reports, l)
 	if info, err := h.service.Info(ctx, a.id); err == nil && info.Turns == 0 {
 		request.Note = chatNote
 	}
@@ -114,20 +114,23 @@ func (h *Hub) prompt(ctx context.Context, l letter) ([]post, error) {
 	if len(reports) > 0 {
 		h.save(ctx, func(s *state) {
 			s.changeChat(ownerKey(l.Sender), func(c *chat) {
-				c.Reports = slices.DeleteFunc(slices.Clone(c.Reports), func(report string) bool { return slices.Contains(reports, report) })
+				c.Reports = slices.DeleteFunc(slices.Clone(c.Reports), func(r report) bool { return slices.Contains(reports, r) })
 			})
 		})
 	}
 	return nil, nil
 }
 
-func quote(reports []string, quoted string) string {
+// quote is what the model reads beside a letter. A report that the letter quotes itself is left out.
+func quote(reports []report, l letter) string {
 	var pieces []string
-	for _, report := range reports {
-		pieces = append(pieces, "A report that the user was sent in this chat:\n"+report)
+	for _, r := range reports {
+		if r.Post != l.Post || l.Quoted == "" {
+			pieces = append(pieces, "A report that the user was sent in this chat:\n"+r.Text)
+		}
 	}
-	if quoted != "" {
-		pieces = append(pieces, "What the user replies to, or forwards:\n"+words.Ends(quoted, maxQuotedBytes))
+	if l.Quoted != "" {
+		pieces = append(pieces, "What the user replies to, or forwards:\n"+words.Ends(l.Quoted, maxQuotedBytes))
 	}
 	return strings.Join(pieces, "\n\n")
 }

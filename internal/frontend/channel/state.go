@@ -57,6 +57,8 @@ type letter struct {
 	Answers *protocol.Approval `json:"answers,omitzero"`
 	// Session is the conversation that it is meant for, if it says.
 	Session string `json:"session,omitzero"`
+	// Post is the key of the post that it replies to.
+	Post string `json:"post,omitzero"`
 	// Through is set for Undo. It is the last event that the button knew of.
 	Through int64 `json:"through,omitzero"`
 }
@@ -64,10 +66,11 @@ type letter struct {
 // A part is one message that waits to be sent.
 type part struct {
 	Outgoing
-	// Chat is empty for the owner's own.
+	// Chat is empty for the owner's own. Offer and Post are keys.
 	Chat     string    `json:"chat,omitzero"`
 	Session  string    `json:"session,omitzero"`
 	Offer    string    `json:"offer,omitzero"`
+	Post     string    `json:"post,omitzero"`
 	Posted   time.Time `json:"posted"`
 	Attempts int       `json:"attempts,omitzero"`
 	Due      time.Time `json:"due,omitzero"`
@@ -80,6 +83,7 @@ type receipt struct {
 	Chat    string    `json:"chat"`
 	Session string    `json:"session,omitzero"`
 	Offer   string    `json:"offer,omitzero"`
+	Post    string    `json:"post,omitzero"`
 	Time    time.Time `json:"time"`
 }
 
@@ -108,7 +112,13 @@ type chat struct {
 	Mode  protocol.Mode `json:"mode,omitzero"`
 	Group bool          `json:"group,omitzero"`
 	// Reports were shown here, and the model has yet to hear of them.
-	Reports []string `json:"reports,omitzero"`
+	Reports []report `json:"unheard,omitzero"`
+}
+
+// A report is the text of the post with a key.
+type report struct {
+	Post string `json:"post"`
+	Text string `json:"text"`
 }
 
 // A follow is a conversation whose events go to a chat.

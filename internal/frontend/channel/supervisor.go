@@ -49,7 +49,7 @@ func (s *Supervisor) Active() bool {
 	return len(s.hubs) > 0
 }
 
-// Notify stores a notice in one channel's outbox.
+// Notify sends a notice through one channel.
 func (s *Supervisor) Notify(ctx context.Context, name string, n Notice) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -69,8 +69,10 @@ func LoadSettings(home config.Home, env config.Env) (*config.Loaded, error) {
 func (s *Supervisor) Start(ctx context.Context) {
 	ctx, s.cancel = context.WithCancel(ctx)
 	s.stop = func() {}
+	release := channelhealth.Supervise(s.Places.Home)
 	s.followSettings(ctx)
 	s.watching.Go(func() {
+		defer release()
 		for pause(ctx, nil, settingsEvery) {
 			s.followSettings(ctx)
 		}
@@ -174,7 +176,8 @@ func (s *Supervisor) forwardApprovals(ctx context.Context, hubs []*Hub, caller p
 				continue
 			}
 			for _, hub := range hubs {
-				hub.logFailure("forwarding an approval", hub.Notify(ctx, waitingNotice(summary)))
+				_, err := hub.storeNotice(ctx, waitingNotice(summary))
+				hub.logFailure("forwarding an approval", err)
 			}
 		}
 	}

@@ -23,6 +23,8 @@ type Failure struct {
 	Time   time.Time `json:"time"`
 	Text   string    `json:"text"`
 	Reason string    `json:"reason"`
+	// Post is the key of the report or approval that it was a part of.
+	Post string `json:"post,omitzero"`
 }
 
 // Health is what a running channel writes down.
@@ -38,7 +40,7 @@ type Health struct {
 // Status sums a channel up.
 type Status string
 
-// Stopped means that no daemon runs the channel.
+// Stopped means that no daemon is there to run the channel.
 const (
 	Fine     Status = "ok"
 	Starting Status = "starting"
@@ -68,21 +70,38 @@ func testedPath(home config.Home, name string) string {
 
 func lockPath(home config.Home, name string) string { return home.Path("channels", name+".lock") }
 
+func supervisorPath(home config.Home) string { return home.Path("daemon", "channels.lock") }
+
 // Hold marks a channel as running, until release is called or the process ends.
 func Hold(home config.Home, name string) (release func(), err error) {
-	for range 50 { // IsRunning takes the lock too, for a moment
-		release, err = safefile.TryLock(lockPath(home, name))
+	return hold(lockPath(home, name))
+}
+
+// IsRunning reports whether a process holds the channel.
+func IsRunning(home config.Home, name string) bool { return isHeld(lockPath(home, name)) }
+
+// Supervise says that this process starts every channel that is set up, until release is called.
+func Supervise(home config.Home) (release func()) {
+	release, err := hold(supervisorPath(home))
+	if err != nil {
+		return func() {} // a channel that is about to start then shows as stopped
+	}
+	return release
+}
+
+func hold(path string) (release func(), err error) {
+	for range 50 { // isHeld takes the lock too, for a moment
+		release, err = safefile.TryLock(path)
 		if release != nil || err != nil {
 			return release, err
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
-	return nil, fmt.Errorf("another process runs %s", name)
+	return nil, fmt.Errorf("another process holds %s", path)
 }
 
-// IsRunning reports whether a process holds the channel.
-func IsRunning(home config.Home, name string) bool {
-	release, err := safefile.TryLock(lockPath(home, name))
+func isHeld(path string) bool {
+	release, err := safefile.TryLock(path)
 	if release != nil {
 		release()
 	}
@@ -114,11 +133,11 @@ func Reports(home config.Home, settings *config.Config) []Report {
 		case !running && unset != "":
 			report.Status = Failing
 			report.Problem = "the variable " + unset + " is not set; put it in " + home.Path(".env")
-		case !running:
+		case !running && !isHeld(supervisorPath(home)):
 			report.Status = Stopped
 		case report.Problem != "" || len(report.Failures) > 0:
 			report.Status = Failing
-		case report.LastContact.IsZero():
+		case !running || report.LastContact.IsZero():
 			report.Status = Starting
 		case time.Since(report.LastContact) > silenceLimit:
 			report.Status = Failing

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -114,4 +115,12 @@ func TestCRAloneEndsLines(t *testing.T) {
 	b.put("old.txt", "one\rtwo\rthree\r")
 	b.equal(b.call("read_file", "path", "old.txt"), "1\tone\n2\ttwo\n3\tthree\n[3 lines in all]")
 	b.equal(b.call("grep", "pattern", "^two$"), "old.txt:2:two")
+}
+
+func TestAFileOver32MiBIsLeftToACommand(t *testing.T) {
+	b := newBench(t)
+	b.put("big", "old")
+	b.must(os.Truncate(b.path("big"), 32<<20+1))
+	b.says(b.edit("big", "old", "new"), "error", "larger than 32 MiB")
+	b.says(b.call("write_file", "path", "big", "content", "new"), "error", "larger than 32 MiB")
 }

@@ -14,6 +14,7 @@ import (
 
 	"chela/internal/format/document"
 	"chela/internal/format/text"
+	"chela/internal/format/words"
 	"chela/internal/system/workspace"
 	"chela/internal/tool"
 )
@@ -287,11 +288,8 @@ func (s *search) naming(format string, paths []string) string {
 	}
 	slices.Sort(paths)
 	var names []string
-	for _, path := range paths[:min(len(paths), mostNamed)] {
+	for _, path := range paths {
 		names = append(names, oneLine(s.Workspace.Show(path)))
 	}
-	if len(paths) > mostNamed {
-		names = append(names, fmt.Sprintf("%d more", len(paths)-mostNamed))
-	}
-	return "[" + fmt.Sprintf(format, strings.Join(names, ", ")) + "]\n"
+	return "[" + fmt.Sprintf(format, words.Listing(names, mostNamed)) + "]\n"
 }

@@ -2,6 +2,7 @@ package file
 
 import (
 	"os"
+	"strconv"
 	"testing"
 	"time"
 )
@@ -48,4 +49,13 @@ func TestAMovedFileKeepsItsDate(t *testing.T) {
 	if got := traitsOf(b.path("photos/a.jpg")).modified; !got.Equal(taken) {
 		t.Errorf("it is dated %s, want %s", got, taken)
 	}
+}
+
+func TestMoreThanFiftyFilesAreLeftToACommand(t *testing.T) {
+	b := newBench(t)
+	for n := range 51 {
+		b.put(strconv.Itoa(n)+".jpg", "photo")
+	}
+	b.says(b.call("move_file", "path", "*.jpg", "destination", "photos"), "more than 50 files")
+	b.holds("0.jpg", "photo")
 }

@@ -2,12 +2,12 @@ package file
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"chela/internal/format/words"
 	"chela/internal/protocol"
 	"chela/internal/safety/policy"
 	"chela/internal/system/workspace"
@@ -87,15 +87,12 @@ func (w *Watch) names(paths []string) string {
 	slices.Sort(paths)
 	paths = slices.Compact(paths)
 	var names []string
-	for _, path := range paths[:min(len(paths), mostNamed)] {
+	for _, path := range paths {
 		name := oneLine(w.Workspace.Show(path))
 		if modeOf(path) == 0 {
 			name += " (now gone)"
 		}
 		names = append(names, name)
 	}
-	if len(paths) > mostNamed {
-		names = append(names, fmt.Sprintf("%d more", len(paths)-mostNamed))
-	}
-	return strings.Join(names, ", ")
+	return words.Listing(names, mostNamed)
 }

@@ -224,3 +224,11 @@ func TestApprovalHoldsAcrossRedirects(t *testing.T) {
 	expect(t, fetch(t, serve(t, redirectingTo("file:///notes.txt")).URL), true, "only http and https")
 	expect(t, fetch(t, serve(t, redirectingTo("/again")).URL), true, "more than 10 redirects")
 }
+
+func TestADocumentOver50MiBIsRefusedBeforeItIsDownloaded(t *testing.T) {
+	s := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "52428801")
+		_, _ = io.WriteString(w, "%PDF-"+strings.Repeat(" ", 4096))
+	})
+	expect(t, fetch(t, s.URL), true, "limit of 50 MiB")
+}

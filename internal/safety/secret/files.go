@@ -16,8 +16,8 @@ import (
 	"chela/internal/system/workspace"
 )
 
-// maxFile is the largest file that values are learnt from. Shapes are masked in any.
-const maxFile = 16 << 20
+// MaxFile is the largest file that values are learnt from. Shapes are masked in any.
+const MaxFile = 16 << 20
 
 // A fileKind says how a file that usually holds secrets is written.
 type fileKind byte
@@ -139,6 +139,13 @@ func (m *Masker) AddAnyFile(path string) {
 	}
 }
 
+// AddContent is AddFile for content that is not on the disk under that name.
+func (m *Masker) AddContent(path string, data []byte) {
+	if m != nil {
+		m.addText(path, safefile.Text(data), kindOfFile(path))
+	}
+}
+
 // AddEnvFile is AddEnv for a file of any name. A bad line does not hide the others.
 func (m *Masker) AddEnvFile(path string) error { return m.addFile(path, envFile) }
 
@@ -155,7 +162,7 @@ func (m *Masker) addFile(path string, kind fileKind) error {
 		return nil
 	}
 	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() > maxFile {
+	if err != nil || !info.Mode().IsRegular() || info.Size() > MaxFile {
 		return nil // password managers put a pipe here, which would never end
 	}
 	m.mu.Lock()

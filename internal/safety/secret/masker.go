@@ -79,6 +79,8 @@ type search struct {
 	spans []span
 	// undecided is where the first thing starts that further text could make a secret.
 	undecided int
+	// openPatch is the length of the secret file's patch that the text ends in, with its header.
+	openPatch int
 	// inVariable says that the text is the value of a variable, and so holds no code.
 	inVariable bool
 	// readTo is the end of the last candidate, and nested counts the candidates that began inside others.

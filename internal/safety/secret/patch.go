@@ -34,14 +34,18 @@ func (s *search) findInPatches() {
 		if next < 0 {
 			return
 		}
-		at += next + len(header)
+		start := at + next
+		at = start + len(header)
 		names, _, _ := strings.Cut(s.text[at:], "\n")
 		at += len(names)
 		path := strings.Trim(names[strings.LastIndexByte(names, ' ')+1:], "\"\r")
 		if !IsFile(path) {
 			continue
 		}
-		patch, _, _ := strings.Cut(s.text[at:], header)
+		patch, _, ended := strings.Cut(s.text[at:], header)
+		if !ended {
+			s.openPatch = len(s.text) - start
+		}
 		s.findInPatch(path, patch, at)
 	}
 }

@@ -43,3 +43,12 @@ func TestASecretsFileNeedsNoSecretNames(t *testing.T) {
 		t.Error("a random value in secrets.toml was not learnt")
 	}
 }
+
+func TestAStreamKnowsWhichFileALongPatchIsOf(t *testing.T) {
+	stream := NewMasker(nil).Stream()
+	got := stream.Next("diff --git a/.env b/.env\n@@ -1,99 +0,0 @@\n" + strings.Repeat("-PORT=3000\n", 98))
+	got += stream.Next("-MAILER="+madeByGenerator+"\n") + stream.Flush()
+	if !strings.HasSuffix(got, "-PORT=3000\n-MAILER=[chela-masked:MAILER]\n") {
+		t.Errorf("want the last value masked, got %q", got[len(got)-60:])
+	}
+}

@@ -3,6 +3,9 @@ package secret
 // lookBack is how much of the text before a secret can decide that it is one.
 const lookBack = 256
 
+// mostOpenPatch is how far back a stream keeps the header that names a patch's secret file.
+const mostOpenPatch = 256 << 10
+
 // A Stream masks text that arrives in pieces, wherever those are cut. It is for one goroutine.
 type Stream struct {
 	masker *Masker
@@ -49,7 +52,11 @@ func (s *Stream) release(found search, cut int) string {
 		}
 		spans = append(spans, span{start - from, secret.end - from, secret.name})
 	}
-	s.shown = found.text[max(0, cut-lookBack):cut]
+	kept := max(0, cut-lookBack)
+	if found.openPatch <= mostOpenPatch {
+		kept = min(kept, len(found.text)-found.openPatch)
+	}
+	s.shown = found.text[kept:cut]
 	s.held = found.text[cut:]
 	return replace(found.text[from:cut], spans)
 }

@@ -160,6 +160,7 @@ func (c *call) start(ctx context.Context, rt tool.Runtime) (*job, error) {
 		return nil, err
 	}
 
+	c.committed.Learn(ctx, c.Command, c.startDir)
 	command.Terminal = c.TTY
 	process, ours, err := c.launch(ctx, command)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"chela/internal/protocol"
+	"chela/internal/safety/committed"
 	"chela/internal/safety/policy"
 	"chela/internal/safety/sandbox"
 	"chela/internal/safety/secret"
@@ -46,6 +47,7 @@ type Shell struct {
 	Options
 	sandbox     *sandbox.Sandbox
 	interpreter func() (interpreter, error)
+	committed   *committed.Learner
 	spills      spills
 	jobs        jobs
 	calls       atomic.Int64
@@ -59,6 +61,7 @@ type Shell struct {
 func New(box *sandbox.Sandbox, o Options) *Shell {
 	return &Shell{
 		Options: o, sandbox: box, spills: spills{dir: box.OutputDir}, patience: defaultPatience,
+		committed:   &committed.Learner{Env: o.Env, UserHome: o.Places.UserHome, Masker: o.Masker},
 		interpreter: sync.OnceValues(func() (interpreter, error) { return findInterpreter(o.Env) }),
 	}
 }

@@ -61,15 +61,7 @@ func forms(value string, r reach) []string {
 	if r == verbatim {
 		return []string{value}
 	}
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // a string always encodes
-	all := []string{value, quoted.String()[1 : quoted.Len()-2], url.QueryEscape(value)}
-	for shift := 0; shift < 3 && len(value) >= 12; shift++ {
-		whole := value[shift:]
-		all = append(all, base64.StdEncoding.EncodeToString([]byte(whole[:len(whole)/3*3])))
-	}
+	all := slices.Concat([]string{value}, jsonForms(value), urlForms(value), base64Forms(value))
 	for line := range strings.Lines(value) {
 		line = strings.TrimSpace(line)
 		if len(line) >= 20 && !strings.HasPrefix(line, "-----") {
@@ -78,6 +70,41 @@ func forms(value string, r reach) []string {
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// jsonForms has the spellings of Go, which escapes <, > and &, of PHP, which escapes /, and of the others.
+func jsonForms(value string) []string {
+	encode := func(escapeHTML bool) string {
+		var quoted strings.Builder
+		encoder := json.NewEncoder(&quoted)
+		encoder.SetEscapeHTML(escapeHTML)
+		_ = encoder.Encode(value) // a string always encodes
+		return quoted.String()[1 : quoted.Len()-2]
+	}
+	plain := encode(false)
+	return []string{plain, encode(true), strings.ReplaceAll(plain, "/", `\/`)}
+}
+
+// urlForms has the spellings of a form, of JavaScript's encodeURIComponent, and of Python's quote.
+func urlForms(value string) []string {
+	form := url.QueryEscape(value)
+	strict := strings.ReplaceAll(form, "+", "%20")
+	javaScript := strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*").Replace(strict)
+	return []string{form, strict, javaScript, strings.ReplaceAll(strict, "%2F", "/")}
+}
+
+// base64Forms has the value by itself and, if it is long enough not to occur by chance, at each offset in a longer text.
+func base64Forms(value string) []string {
+	parts := []string{value}
+	for shift := 0; shift < 3 && len(value) >= 12; shift++ {
+		rest := value[shift:]
+		parts = append(parts, rest[:len(rest)/3*3])
+	}
+	var encoded []string
+	for _, part := range parts {
+		encoded = append(encoded, base64.StdEncoding.EncodeToString([]byte(part)), base64.URLEncoding.EncodeToString([]byte(part)))
+	}
+	return encoded
 }
 
 func gramAt(text string, i int) uint32 {

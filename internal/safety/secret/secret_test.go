@@ -37,6 +37,15 @@ func TestKnownValuesAreMaskedInEveryForm(t *testing.T) {
 	}
 }
 
+func TestAValueIsMaskedAsOtherLanguagesEncodeIt(t *testing.T) {
+	m := NewMasker(config.Env{"DB_PASSWORD=a/b&c!d 9?>"})
+	for _, text := range []string{`a/b\u0026c!d 9?\u003e`, `a\/b&c!d 9?>`, "a%2Fb%26c!d%209%3F%3E", "a/b%26c%21d%209%3F%3E", "YS9iJmMhZCA5Pz4="} {
+		if got := m.Mask(text); got != "[chela-masked:DB_PASSWORD]" {
+			t.Errorf("%s became %s", text, got)
+		}
+	}
+}
+
 func TestAnEnvFileHidesItsKeysAndNotItsSettings(t *testing.T) {
 	path := filepath.Join(t.TempDir(), ".env")
 	const settings = "NODE_ENV=development\r\nPORT=3000\r\nHOST=db.internal.test\r\nPOSTGRES_PASSWORD=postgres\r\nAUTH_URL=https://auth.test/login\r\n"

@@ -31,9 +31,15 @@ func withoutSecrets(c Config, keep ...string) environment {
 	return e
 }
 
+// ownKeys are the variables that chela takes the keys of models and of its search from.
+const ownKeys = `CHELA_API_KEY CHELA_SERVER_API_KEY BRAVE_API_KEY ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN ANTHROPIC_FOUNDRY_API_KEY
+	OPENAI_API_KEY AZURE_OPENAI_API_KEY GEMINI_API_KEY GOOGLE_API_KEY AWS_BEARER_TOKEN_BEDROCK OPENROUTER_API_KEY DEEPSEEK_API_KEY
+	GROQ_API_KEY XAI_API_KEY MISTRAL_API_KEY CEREBRAS_API_KEY TOGETHER_API_KEY FIREWORKS_API_KEY MOONSHOT_API_KEY ZAI_API_KEY
+	MINIMAX_API_KEY DASHSCOPE_API_KEY`
+
 func withoutOwnKeys(c Config) environment {
 	e := environment{Env: slices.Clone(c.Env)}
-	for _, name := range []string{"CHELA_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "BRAVE_API_KEY"} {
+	for name := range strings.FieldsSeq(ownKeys) {
 		if !slices.Contains(c.KeepEnv, name) {
 			e.unset(name)
 		}

@@ -22,7 +22,7 @@ func (l *line) grantsFor(list string, parts []*script.Part, confined bool) (rule
 		if rule.Pattern != "" && (!confined || reachesServices(part.Program())) {
 			rule.Pattern = narrowRule(part, rule.Pattern)
 		}
-		if rule.Pattern == "" || len(rules) > maxGrants {
+		if rule.Pattern == "" || part.HasInput && isAmong(part.Program(), statementPrograms) || len(rules) > maxGrants {
 			return nil
 		}
 		rules = addRules(rules, rule)

@@ -74,6 +74,15 @@ func TestAnExactGrantCoversNoOtherInput(t *testing.T) {
 		allow psql app -c 'drop table t'`)
 }
 
+func TestAStatementFromAFileOrAPipeGetsNoRule(t *testing.T) {
+	p := newFixture(t).load("")
+	for _, command := range []string{"psql app < sub/file.txt", "cat sub/file.txt | psql app", "psql app -f sub/file.txt"} {
+		if d := p.Decide(in(protocol.AskFirst), run(command)); d.Effect != Ask || d.Grants != nil {
+			t.Errorf("%s: got %+v, want a question without a rule", command, d)
+		}
+	}
+}
+
 func TestAGrantToLeaveTheSandboxHoldsInItsProjectAlone(t *testing.T) {
 	f := newFixture(t)
 	expect(t, f.approved("npm test"), in(protocol.WorkspaceWrite), "allow-outside npm test -- --watch=false")

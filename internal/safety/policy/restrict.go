@@ -3,9 +3,6 @@ package policy
 import (
 	"fmt"
 	"slices"
-	"strings"
-
-	"chela/internal/safety/policy/script"
 )
 
 // The lists that only a Restriction adds to.
@@ -80,23 +77,6 @@ func (p *Policy) restrictRead(s Situation, path string, d Decision) Decision {
 	}
 	if m := p.findPath(readsAsk, s, path); m != nil {
 		return stricter(d, byRule(Ask, m, "reading "+path+" always asks"))
-	}
-	return d
-}
-
-// restrictReader applies the rules on reading to a program that would print the file.
-func (l *line) restrictReader(part *script.Part, d Decision) Decision {
-	const printers = "cat tac nl head tail less more bat sed awk cut sort uniq grep rg jq strings xxd od hexdump base64 diff"
-	if len(l.p.rules[readsBlock])+len(l.p.rules[readsAsk]) == 0 || !isAmong(part.Program(), printers) {
-		return d
-	}
-	for _, arg := range pathArguments(part) {
-		paths, _ := resolve(arg, part.Dirs)
-		for _, path := range paths {
-			if isFile(path) || strings.Contains(arg.Text, "/") {
-				d = l.p.restrictRead(l.s, path, d)
-			}
-		}
 	}
 	return d
 }

@@ -43,6 +43,8 @@ func TestUndoAndRedoAreExactWhateverACommandDoes(t *testing.T) {
 		"by way of /tmp":             {"mkdir d; echo 1 > d/f", `mv d "$TMPDIR"; echo 2 > "$TMPDIR/d/f"; mv "$TMPDIR/d" .`},
 		"a read-only tree":           {"mkdir d; echo 1 > d/f; chmod 444 d/f; chmod 555 d", "chmod -R u+w d; rm -r d"},
 		"the same size and date":     {"echo a > f; touch -t 202001010000 f", "echo b > f; touch -t 202001010000 f"},
+		"new pipes":                  {"echo 1 > f", "mkdir d; mkfifo d/p p; rm f; mkfifo f"},
+		"old pipes":                  {"mkfifo gone moved replaced; mkfifo -m 640 changed", "rm gone replaced; echo 1 > replaced; mv moved m; chmod 600 changed"},
 		"a file that is slow to end": {"echo 0 > f", "{ echo 1; sleep 0.3; echo 2; } > f"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -62,6 +64,18 @@ func TestUndoAndRedoAreExactWhateverACommandDoes(t *testing.T) {
 			undoEqual(t, "after redo", undoPicture(b), after)
 			undoEqual(t, "large files that share their content with a copy", b.sh("find . -size +1000k -links +1"), "")
 		})
+	}
+}
+
+func TestUndoTakesBackNewPipesAndLeavesOneThatWasOnlyUsed(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"workspace-write", "full-access"} {
+		b := newBox(t)
+		b.sh("mkfifo used gone")
+		before := undoPicture(b)
+		b.toolSays("shell", object("command", "cat used & echo 1 > used; wait; rm gone; mkfifo new"), "--mode", mode)
+		contains(t, b.ok("undo"), "Restored:\n  gone\nRemoved:\n  new\n")
+		undoEqual(t, "after undo in "+mode, undoPicture(b), before)
 	}
 }
 

@@ -64,7 +64,7 @@ func (s *Store) commit(ctx context.Context, verb string, changed []string) error
 	for name := range strings.SplitSeq(run("", "ls-files", "-z", "--cached", "--others", "--exclude-standard"), "\x00") {
 		switch st, err := statOf(filepath.Join(top, name)); {
 		case name == "" || strings.HasSuffix(name, "/"): // a nested repository
-		case err != nil || !stateOf(st).isFile() || protected(name):
+		case err != nil || !stateOf(st).isFile() || stateOf(st).isPipe() || protected(name):
 			gone.WriteString(name + "\x00")
 		case st.Size <= largestCommitted:
 			present.WriteString(name + "\x00")

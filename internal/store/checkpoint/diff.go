@@ -152,6 +152,8 @@ func (l *library) diffOf(name string, c change, withText bool) string {
 			return fmt.Sprintf("%s %s; no copy is kept\n", name, verb)
 		case side.isLink():
 			text = "link to " + text + "\n"
+		case side.isPipe():
+			text = "named pipe\n"
 		case strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff"):
 			text = safefile.Text([]byte(text))
 		}

@@ -8,8 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-
-	"chela/internal/system/workspace"
 )
 
 // undoSuffix ends the name of a box that an undo, a redo or a recovery filled.
@@ -166,10 +164,7 @@ func (l *library) text(path string, s *state) (string, error) {
 	if now, _ := l.look(path, s); !same(now, s) {
 		return "", errNoCopy
 	}
-	if s.isLink() {
-		return os.Readlink(path)
-	}
-	data, err := workspace.ReadFile(path, s.Size)
+	data, err := readSmall(path, s)
 	return string(data), err
 }
 

@@ -18,6 +18,9 @@ func (r *restorer) stage(m *move, root *os.Root, name string) error {
 	}
 	aside := asideName(m.path)
 	_ = root.Remove(aside) // only a killed undo leaves one
+	if m.to.isPipe() {
+		return errors.Join(makePipe(filepath.Join(root.Name(), aside)), root.Chmod(aside, m.to.Mode))
+	}
 	if m.to.isLink() {
 		target, err := r.text(m.contentPath(), m.to)
 		if err != nil {

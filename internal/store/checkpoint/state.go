@@ -31,7 +31,7 @@ func (p *rawPath) UnmarshalText(text []byte) error {
 	return err
 }
 
-// A state is what was at a path: a file, a link or a folder. Nil is nothing.
+// A state is what was at a path: a file, a link, a named pipe or a folder. Nil is nothing.
 type state struct {
 	Mode     fs.FileMode `json:"mode"`
 	Size     int64       `json:"size,omitzero"`
@@ -61,7 +61,7 @@ func (l location) isWholeFile() bool { return l.File != "" && !strings.HasSuffix
 
 func newName() string { return rand.Text()[:14] }
 
-// stateOf is nil for nothing, and for a pipe, a socket or a device, which have no content.
+// stateOf is nil for nothing, and for a socket or a device, which undo cannot make.
 func stateOf(st workspace.Stat) *state {
 	if st == (workspace.Stat{}) || st.Mode&fs.ModeIrregular != 0 {
 		return nil
@@ -71,10 +71,16 @@ func stateOf(st workspace.Stat) *state {
 
 func (s *state) isDir() bool { return s != nil && s.Mode.IsDir() }
 
-// isFile holds for a symbolic link too.
+// isFile holds for a symbolic link and a named pipe too.
 func (s *state) isFile() bool { return s != nil && !s.Mode.IsDir() }
 
 func (s *state) isLink() bool { return s != nil && s.Mode&fs.ModeSymlink != 0 }
+
+// isPipe picks a named pipe. It is kept as an empty file is, and never opened.
+func (s *state) isPipe() bool { return s != nil && s.Mode&fs.ModeNamedPipe != 0 }
+
+// isSpecial picks a link or a pipe. Its content is always at hand, and tells more than its size and date.
+func (s *state) isSpecial() bool { return s.isLink() || s.isPipe() }
 
 func (s *state) hasCopy() bool { return s.Copy.File != "" }
 
@@ -167,6 +173,9 @@ func statOf(path string) (workspace.Stat, error) {
 
 // readSmall returns a file's content, or a link's target.
 func readSmall(path string, s *state) ([]byte, error) {
+	if s.isPipe() {
+		return nil, nil
+	}
 	if s.isLink() {
 		target, err := os.Readlink(path)
 		return []byte(target), err
@@ -195,22 +204,22 @@ func look(path string, candidates ...*state) (*state, error) {
 	}
 	now := stateOf(st)
 	couldBe := func(s *state) bool { return s != nil && s.Hash.kept() && s.Size == st.Size }
-	if now.isLink() || now.isFile() && slices.ContainsFunc(candidates, couldBe) {
+	if now.isSpecial() || now.isFile() && slices.ContainsFunc(candidates, couldBe) {
 		now.Hash = hashOf(path, now)
 	}
 	return now, nil
 }
 
-var errIrregular = errors.New("a device, pipe or socket is in its place")
+var errIrregular = errors.New("a device or a socket is in its place")
 
 // hashOf is zero for what cannot be read, which is then judged by its size and date.
 func hashOf(path string, s *state) digest {
-	if s.isLink() {
-		target, err := os.Readlink(path)
+	if s.isSpecial() {
+		content, err := readSmall(path, s)
 		if err != nil {
 			return digest{}
 		}
-		return sha256.Sum256([]byte(target))
+		return sha256.Sum256(content)
 	}
 	file, _, err := workspace.Open(path)
 	if err != nil {

@@ -138,7 +138,7 @@ func (t *Turn) secure(path string, st workspace.Stat, danger threat) error {
 		}
 		c.shared = false
 	}
-	if c.owed && !c.kept.hasCopy() && (danger != harmless || s.isLink()) {
+	if c.owed && !c.kept.hasCopy() && (danger != harmless || s.isSpecial()) {
 		c.kept.Linked = s.Linked
 		if err := t.keep(path, c, danger == unlinked); err != nil {
 			return err
@@ -265,11 +265,11 @@ func (t *Turn) describeResult(path string, st workspace.Stat, tracked *trackedPa
 		return after
 	}
 	before := t.ledger.withCopy(t.ledger.spans[path].before)
-	if after.isLink() || before != nil && before.Hash.kept() && before.Size == after.Size {
+	if after.isSpecial() || before != nil && before.Hash.kept() && before.Size == after.Size {
 		after.Hash = hashOf(path, after)
 	}
 	const costOfAFile = 4096
-	wanted := tracked.named && after.Size <= maxDiffFile || after.isLink() || after.Size <= min(t.store.limits.small, t.spare-costOfAFile)
+	wanted := tracked.named && after.Size <= maxDiffFile || after.isSpecial() || after.Size <= min(t.store.limits.small, t.spare-costOfAFile)
 	if wanted && !sameContent(before, after) && !t.store.Hidden(path) && t.keep(path, c, false) == nil {
 		t.spare -= after.Size + costOfAFile
 	}

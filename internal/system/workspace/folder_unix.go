@@ -28,6 +28,9 @@ func (f *Folder) Stat(name string) (Stat, error) {
 		mode |= fs.ModeDir
 	case unix.S_IFLNK:
 		mode |= fs.ModeSymlink
+	case unix.S_IFIFO:
+		mode |= fs.ModeNamedPipe
+		st.Size = 0 // macOS counts the bytes that wait in it
 	default:
 		mode |= fs.ModeIrregular
 	}

@@ -1,0 +1,5 @@
+package checkpoint
+
+import "errors"
+
+func makePipe(string) error { return errors.ErrUnsupported }

@@ -41,29 +41,28 @@ type Checker struct {
 // Warning names the secret files and values that a command line would push or
 // publish. It is empty if there are none, and for any other command.
 func (c Checker) Warning(ctx context.Context, command, dir string) string {
-	return c.examine(ctx, command, dir, true).String()
+	return c.examine(ctx, command, dir).String()
 }
 
-// PushesSecrets reports whether a command line would push a secret that the remote lacks.
+// PushesSecrets reports whether a command line would push a secret that the remote lacks, or publish one.
 func (c Checker) PushesSecrets(ctx context.Context, command, dir string) bool {
-	return len(c.examine(ctx, command, dir, false).findings) > 0
+	return len(c.examine(ctx, command, dir).findings) > 0
 }
 
-func (c Checker) examine(ctx context.Context, command, dir string, packages bool) *survey {
+func (c Checker) examine(ctx context.Context, command, dir string) *survey {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	s := &survey{Checker: c, findings: map[string]*finding{}}
 	var staged staging
 	for _, part := range c.parts(command, dir) {
 		staged.note(part)
-		publishing := packages && publishes(part)
 		for _, dir := range part.Dirs {
 			switch {
 			case !filepath.IsAbs(dir) || strings.Contains(dir, script.Hole):
-				s.incomplete = s.incomplete || pushes(part) || publishing
+				s.incomplete = s.incomplete || pushes(part) || publishes(part)
 			case pushes(part):
 				s.push(ctx, part, dir, staged)
-			case publishing:
+			case publishes(part):
 				s.publish(ctx, part, dir)
 			}
 		}
@@ -90,22 +89,6 @@ func pushes(part *script.Part) bool {
 		return gitVerb(part) == "push" || gitVerb(part) == "subtree" && hasVerb(part, "push")
 	case "gh", "glab":
 		return hasVerb(part, "pr mr repo") && hasVerb(part, "create")
-	}
-	return false
-}
-
-func publishes(part *script.Part) bool {
-	switch part.Program() {
-	case "npm", "pnpm", "yarn", "bun", "deno", "jsr", "lerna", "cargo", "poetry", "uv", "hatch", "flit", "pdm", "dart", "flutter", "vsce", "gradle", "gradlew":
-		return hasVerb(part, "publish")
-	case "gem", "docker", "podman", "helm":
-		return hasVerb(part, "push --push")
-	case "twine":
-		return hasVerb(part, "upload")
-	case "mvn", "mvnw", "netlify", "firebase", "wrangler", "fly", "flyctl", "vercel":
-		return hasVerb(part, "deploy --prod")
-	case "gh":
-		return hasVerb(part, "gist release") && hasVerb(part, "create upload")
 	}
 	return false
 }
@@ -155,43 +138,16 @@ func (s *survey) inspectFile(path string) {
 	s.inspect(path, string(data))
 }
 
-// publish looks at the files that the command names, or else at its folder. Each
-// packer has rules of its own, so this errs towards naming a file.
-func (s *survey) publish(ctx context.Context, part *script.Part, dir string) {
-	if part.Program() == "gh" {
-		for _, arg := range part.Args() {
-			path := arg.Text
-			if !filepath.IsAbs(path) {
-				path = filepath.Join(dir, path)
-			}
-			matches, _ := filepath.Glob(path)
-			for _, match := range matches {
-				s.inspectFile(match)
-			}
-		}
-		return
-	}
-	// A packer leaves out what git ignores, unless it has a list of its own. It takes built files in any case.
-	_, err := os.Stat(filepath.Join(dir, ".npmignore"))
-	ownRules := err == nil || part.Program() == "docker" || part.Program() == "podman"
-	ignored := map[string]bool{}
-	if !ownRules {
-		for _, rel := range s.list(ctx, dir, "ls-files", "-z", "--others", "--ignored", "--exclude-per-directory=.gitignore", "--directory") {
-			if !slices.Contains([]string{"dist/", "build/", "out/", "lib/"}, rel) {
-				ignored[filepath.Join(dir, rel)] = true
-			}
-		}
-	}
-	s.walk(ctx, dir, func(path string) bool { return ignored[path] })
-}
+// A skipFunc picks the files and folders that do not go out.
+type skipFunc func(path string, isDir bool) bool
 
-func (s *survey) walk(ctx context.Context, dir string, skip func(path string) bool) {
+func (s *survey) walk(ctx context.Context, dir string, skip skipFunc) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-		case entry.IsDir() && (skip(path) || slices.Contains([]string{".git", "node_modules", ".venv"}, entry.Name())):
+		case entry.IsDir() && (skip(path, true) || slices.Contains([]string{".git", "node_modules", ".venv"}, entry.Name())):
 			return filepath.SkipDir
-		case !entry.IsDir() && !skip(path):
+		case !entry.IsDir() && !skip(path, false):
 			s.inspectFile(path)
 		}
 		return ctx.Err()

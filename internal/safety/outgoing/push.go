@@ -3,6 +3,7 @@ package outgoing
 import (
 	"bufio"
 	"context"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -28,10 +29,22 @@ func (s *staging) note(part *script.Part) {
 		s.changes = true
 	case "commit":
 		s.commits = true
-		s.changes = s.changes || slices.ContainsFunc(part.Args(), func(w script.Word) bool {
-			return w.Text == "--all" || w.IsFlag() && !strings.HasPrefix(w.Text, "--") && strings.Contains(w.Text, "a")
-		})
+		s.changes = s.changes || commitsUnstaged(part)
 	}
+}
+
+// commitsUnstaged holds for git commit -a, and for a commit that names files.
+func commitsUnstaged(part *script.Part) bool {
+	exists := func(path string) bool {
+		_, err := os.Lstat(path)
+		return err == nil
+	}
+	return slices.ContainsFunc(part.Args()[1:], func(w script.Word) bool {
+		if !w.IsFlag() {
+			return w.Glob || w.Text != "" && slices.ContainsFunc(script.Locate(w, part.Dirs), exists)
+		}
+		return w.Text == "--all" || !strings.HasPrefix(w.Text, "--") && strings.Contains(w.Text, "a")
+	})
 }
 
 // push looks at every commit that the remote lacks, as a secret that a later one removes goes out too.
@@ -39,12 +52,12 @@ func (s *survey) push(ctx context.Context, part *script.Part, dir string, staged
 	top, err := git.Output(git.Command(ctx, s.Env, dir, "rev-parse", "--show-toplevel"))
 	if err != nil {
 		if len(staged.adds) > 0 { // the line makes the repository too
-			s.walk(ctx, dir, s.excluded)
+			s.walk(ctx, dir, func(path string, _ bool) bool { return s.excluded(path) })
 		}
 		return
 	}
 	top = filepath.FromSlash(top)
-	s.readPatches(ctx, top, slices.Concat([]string{"log", "--patch", "--format=", "--ignore-missing"}, s.revisions(ctx, part, top), []string{"--"})...)
+	s.readPatches(ctx, top, slices.Concat([]string{"log", "--patch", "--cc", "--format=", "--ignore-missing"}, s.revisions(ctx, part, top), []string{"--"})...)
 	if !staged.commits {
 		return
 	}
@@ -143,7 +156,8 @@ func (s *survey) readPatches(ctx context.Context, top string, args ...string) {
 		s.incomplete = true
 		return
 	}
-	var path string
+	// mark starts a gained line. In a merge it has a + for each parent that lacks the line.
+	var path, mark string
 	var gained strings.Builder
 	finishFile := func() {
 		if path != "" {
@@ -156,14 +170,16 @@ func (s *survey) readPatches(ctx context.Context, top string, args ...string) {
 		var line string
 		line, err = lines.ReadString('\n')
 		switch {
-		case strings.HasPrefix(line, "diff --git "):
+		case strings.HasPrefix(line, "diff --"):
 			finishFile()
 			path = patchedPath(line)
 			inHeader = true
 		case strings.HasPrefix(line, "@@"):
 			inHeader = false
-		case !inHeader && strings.HasPrefix(line, "+") && gained.Len() < maxFile:
-			gained.WriteString(line[1:])
+			parents := len(line) - len(strings.TrimLeft(line, "@")) - 1
+			mark = strings.Repeat("+", parents)
+		case !inHeader && strings.HasPrefix(line, mark) && gained.Len() < maxFile:
+			gained.WriteString(line[len(mark):])
 		}
 	}
 	finishFile()
@@ -172,10 +188,14 @@ func (s *survey) readPatches(ctx context.Context, top string, args ...string) {
 	}
 }
 
-// patchedPath reads "diff --git NAME NAME". Without renames the two are the same, which settles where one with spaces ends.
+// patchedPath reads a merge's "diff --cc NAME", or "diff --git NAME NAME". Without
+// renames those two are the same, which settles where one with spaces ends.
 func patchedPath(header string) string {
-	names := strings.TrimSuffix(strings.TrimPrefix(header, "diff --git "), "\n")
-	name := names[:len(names)/2]
+	name, isMerge := strings.CutPrefix(strings.TrimSuffix(header, "\n"), "diff --cc ")
+	if !isMerge {
+		names := strings.TrimPrefix(name, "diff --git ")
+		name = names[:len(names)/2]
+	}
 	if unquoted, err := strconv.Unquote(name); err == nil {
 		return unquoted
 	}

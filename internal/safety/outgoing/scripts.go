@@ -16,7 +16,7 @@ const (
 	mostScripts = 16
 )
 
-// parts lists a line's commands, each followed by those of the shell script or package script that it starts.
+// parts lists a line's commands, each followed by those of the shell script, package script or make target that it starts.
 func (c Checker) parts(command, dir string) []*script.Part {
 	parts := script.ParseAssumingCd(command, dir, c.Places.UserHome, c.Env).Parts
 	opened := 0
@@ -49,7 +49,10 @@ func (c Checker) scriptOf(part *script.Part) string {
 	case slices.Contains([]string{"npm", "pnpm", "yarn", "bun"}, part.Program()) && len(operands) > 0:
 		var manifest struct{ Scripts map[string]string }
 		_ = json.Unmarshal([]byte(c.read(dir, "package.json")), &manifest) // without one, no script runs
-		return manifest.Scripts[operands[0]]
+		name := operands[0]
+		return strings.TrimSpace(manifest.Scripts["pre"+name] + "\n" + manifest.Scripts[name] + "\n" + manifest.Scripts["post"+name])
+	case part.Program() == "make" || part.Program() == "gmake":
+		return c.makeScript(script.Texts(part.Args()), dir)
 	case strings.Contains(program, "/"):
 		text := c.read(dir, program)
 		first, _, _ := strings.Cut(text, "\n")

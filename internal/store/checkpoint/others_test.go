@@ -5,6 +5,7 @@ package checkpoint
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -36,6 +37,20 @@ func TestASaveDuringAnUnsupervisedCommandIsNamedAndCanBeRecovered(t *testing.T) 
 	s.turn("true")
 	s.clean(s.checked(s.Recover(s.ctx, Recovery{Path: s.abs("mine")})))
 	s.equal(s.sh("cat mine"), "user")
+}
+
+func TestASaveByRenamingJustAfterACommandsWriteIsNamed(t *testing.T) {
+	s := newSite(t, "echo 1 | tee mine theirs")
+	turn := s.begin()
+	recorder := s.NewRecorder()
+	s.must(recorder.Write(s.abs("mine")))
+	s.must(recorder.Write(s.abs("theirs")))
+	s.sh("echo agent | tee mine theirs; echo user > saving; mv saving mine")
+	recorder.Settle(nil)
+	s.end(turn)
+	s.equal(strings.Join(s.undo().Guessed, " "), "mine")
+	s.clean(s.checked(s.Recover(s.ctx, Recovery{Path: s.abs("mine")})))
+	s.equal(s.sh("cat mine theirs"), "user\n1")
 }
 
 func TestWhatChangesBesideAnUnsupervisedJobIsLeftAndNamed(t *testing.T) {

@@ -36,6 +36,8 @@ type trackedPath struct {
 	named bool
 	// guessed marks a change that a snapshot found, which does not show who made it.
 	guessed bool
+	// opened is the inode that a command has opened for writing, if that is the last thing it did here.
+	opened uint64
 }
 
 // A content is the bytes of one file, under whatever name, until they are overwritten.
@@ -67,6 +69,7 @@ func (t *Turn) describe(st workspace.Stat) (*state, *content) {
 
 // touch journals a path that is about to change, and keeps what undo would otherwise lose.
 func (t *Turn) touch(by *Recorder, path string, danger threat) (workspace.Stat, error) {
+	opens := danger == overwritten
 	if t.store.release(path, t) {
 		danger = overwritten // a job has it open, and writes to it unannounced
 	}
@@ -89,6 +92,10 @@ func (t *Turn) touch(by *Recorder, path string, danger threat) (workspace.Stat, 
 	}
 	tracked.by = by
 	tracked.through = path
+	tracked.opened = 0
+	if opens {
+		tracked.opened = st.Inode
+	}
 	tracked.touched = time.Now()
 	t.unsettled[path] = tracked
 	return st, t.cannotKeep(path, t.secure(path, st, danger))
@@ -179,6 +186,7 @@ func (t *Turn) aboutToWrite(by *Recorder, path string) error {
 		return err
 	}
 	t.paths[path].named = true
+	t.paths[path].opened = 0 // a file tool replaces the file
 	return nil
 }
 
@@ -213,6 +221,12 @@ func (t *Turn) aboutToMove(by *Recorder, from, to string) error {
 // The supervisor sees who opens a file, but not who writes to it afterwards.
 const heldLong = 2 * time.Second
 
+// mayBeTheUsers picks a file that changed long after it was opened, or that
+// something unsupervised has replaced, as many editors do when they save.
+func (p *trackedPath) mayBeTheUsers(st workspace.Stat) bool {
+	return time.Unix(0, st.Changed).Sub(p.touched) > heldLong || p.opened != 0 && p.opened != st.Inode
+}
+
 // settle journals how the agent has left the paths that finished picks.
 func (t *Turn) settle(finished func(path string, tracked *trackedPath) bool) {
 	for path, tracked := range t.unsettled {
@@ -243,7 +257,7 @@ func (t *Turn) settlePath(path string, tracked *trackedPath) {
 	if !untouched {
 		after = t.describeResult(path, st, tracked)
 	}
-	guessed := tracked.guessed || after.isFile() && time.Unix(0, st.Changed).Sub(tracked.touched) > heldLong
+	guessed := tracked.guessed || after.isFile() && tracked.mayBeTheUsers(st)
 	tracked.by = nil
 	tracked.seen = st
 	tracked.last = after

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/safety/policy"
 	"chela/internal/system/git"
 	"chela/internal/system/safefile"
 )
@@ -58,7 +59,7 @@ func (s *Store) commit(ctx context.Context, verb string, changed []string) error
 	}
 
 	protected := func(name string) bool {
-		return name == "secrets" || strings.HasPrefix(name, "secrets/") || s.Hidden(filepath.Join(top, name))
+		return name == "secrets" || strings.HasPrefix(name, "secrets/") || policy.IsEnvFile(name) || s.Hidden(filepath.Join(top, name))
 	}
 	var gone, present strings.Builder
 	for name := range strings.SplitSeq(run("", "ls-files", "-z", "--cached", "--others", "--exclude-standard"), "\x00") {

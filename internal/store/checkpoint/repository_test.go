@@ -94,6 +94,15 @@ func TestARepositoryAboveTheWorkspaceIsFollowed(t *testing.T) {
 	s.equal(s.sh("git show side:g"), "side")
 }
 
+func TestAnEnvFileThatIsOpenIsNotCommittedEither(t *testing.T) {
+	s := newSite(t, "true")
+	s.AutoCommit = true
+	s.places.Private = true
+	s.Hidden = func(string) bool { return false }
+	s.turn("echo k | tee .env .env.example")
+	s.equal(s.sh("git ls-files"), ".env.example")
+}
+
 func TestOnlyThePrivateWorkspaceIsCommitted(t *testing.T) {
 	s := newSite(t, "mkdir secrets; echo k > secrets/key; echo k > .env")
 	s.AutoCommit = true

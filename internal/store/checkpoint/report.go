@@ -30,6 +30,9 @@ type Report struct {
 	Lasting []string `json:"lasting,omitzero"`
 	// Git lists what the turns did to repositories, which UndoGit can take back.
 	Git []string `json:"git,omitzero"`
+
+	// endsRemoved says of each listed file what happened to it last.
+	endsRemoved map[string]bool
 }
 
 // A Problem is something that could not be restored.
@@ -45,8 +48,25 @@ func (r *Report) Failed() bool {
 
 func (r *Report) problem(name, reason string) { r.Problems = append(r.Problems, Problem{name, reason}) }
 
-// sort leaves each name once in a list, however many turns touched it.
+func (r *Report) listFile(name string, removed bool) {
+	if r.endsRemoved == nil {
+		r.endsRemoved = map[string]bool{}
+	}
+	r.endsRemoved[name] = removed
+	if removed {
+		r.Removed = append(r.Removed, name)
+	} else {
+		r.Restored = append(r.Restored, name)
+	}
+}
+
+// sort leaves each name once in a list, and not both restored and removed, however many turns touched it.
 func (r *Report) sort() {
+	r.Restored = slices.DeleteFunc(r.Restored, func(name string) bool { return r.endsRemoved[name] })
+	r.Removed = slices.DeleteFunc(r.Removed, func(name string) bool {
+		removed, listed := r.endsRemoved[name]
+		return listed && !removed
+	})
 	for _, list := range []*[]string{&r.Restored, &r.Removed, &r.Kept, &r.Partly, &r.Guessed, &r.Unsure, &r.Spared} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)

@@ -373,10 +373,5 @@ func (r *restorer) conclude(m *move) {
 	if m.quiet || !m.from.isFile() && !m.to.isFile() && (m.from == nil || m.to == nil) {
 		return
 	}
-	name := r.store.show(m.path)
-	if m.to == nil {
-		r.report.Removed = append(r.report.Removed, name)
-	} else {
-		r.report.Restored = append(r.report.Restored, name)
-	}
+	r.report.listFile(r.store.show(m.path), m.to == nil)
 }

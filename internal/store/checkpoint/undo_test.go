@@ -45,6 +45,17 @@ func TestRandomChangesAreUndoneAndRedone(t *testing.T) {
 	})
 }
 
+func TestAFileThatSeveralTurnsChangedIsListedByItsEnd(t *testing.T) {
+	s := newSite(t, "echo 0 > old")
+	s.turn("rm old; echo 1 > new")
+	s.turn("echo 22 | tee old new")
+	step, err := s.Newest(s.ctx, "")
+	s.must(err)
+	step.Turns = []int{step.Turns[0] - 1, step.Turns[0]}
+	report := s.take(step)
+	s.equal(fmt.Sprint(report.Restored, report.Removed), "[old] [new]")
+}
+
 func TestUndoRestoresExactly(t *testing.T) {
 	for name, c := range map[string]struct{ setup, turn string }{
 		"same size and time":      {"echo a > f; touch -t 202001010000 f", "echo b > f; touch -t 202001010000 f"},

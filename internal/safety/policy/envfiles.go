@@ -14,6 +14,7 @@ import (
 
 	"chela/internal/system/config"
 	"chela/internal/system/git"
+	"chela/internal/system/workspace"
 )
 
 // StandInText is what a command reads in place of a closed file. As a comment,
@@ -68,7 +69,7 @@ func (p *Policy) closesEnvFile(path string, writes bool) bool {
 	e := &p.envFiles
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if unchanged(e.written[path], info) || !e.closed[path] && e.isTracked(p.env, path) {
+	if workspace.Unchanged(e.written[path], info) || !e.closed[path] && e.isTracked(p.env, path) {
 		return false
 	}
 	if e.closed == nil {
@@ -76,10 +77,6 @@ func (p *Policy) closesEnvFile(path string, writes bool) bool {
 	}
 	e.closed[path] = true
 	return true
-}
-
-func unchanged(before, now fs.FileInfo) bool {
-	return before != nil && os.SameFile(before, now) && before.ModTime().Equal(now.ModTime()) && before.Size() == now.Size()
 }
 
 // isTracked asks git once for each state of the index. It needs the lock.
@@ -97,7 +94,7 @@ func (e *envFiles) isTracked(env config.Env, path string) bool {
 	if err != nil {
 		return false
 	}
-	if !unchanged(e.tracked[top].index, index) {
+	if !workspace.Unchanged(e.tracked[top].index, index) {
 		paths, err := listTrackedEnvFiles(env, top)
 		if err != nil {
 			return false

@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/safety/policy"
 	"chela/internal/safety/sandbox/launcher"
+	"chela/internal/system/workspace"
 )
 
 type rights struct{ readOnly, openEnv bool }
@@ -46,7 +47,10 @@ func (s stamp) holds() bool {
 	if err != nil || s.info == nil {
 		return err != nil && s.info == nil
 	}
-	return os.SameFile(info, s.info) && (!s.content || info.ModTime().Equal(s.info.ModTime()) && info.Size() == s.info.Size())
+	if s.content {
+		return workspace.Unchanged(s.info, info)
+	}
+	return os.SameFile(s.info, info)
 }
 
 // look is Lstat, with a stamp.

@@ -168,7 +168,7 @@ func (m *Masker) addFile(path string, kind fileKind) error {
 	m.mu.Lock()
 	old := m.files[path]
 	m.mu.Unlock()
-	if old != nil && os.SameFile(old, info) && old.ModTime().Equal(info.ModTime()) && old.Size() == info.Size() {
+	if workspace.Unchanged(old, info) {
 		return nil
 	}
 	data, err := os.ReadFile(path)

@@ -72,7 +72,7 @@ func (s *sighting) look(path string) string {
 	if err != nil {
 		return ""
 	}
-	if last != nil && os.SameFile(last, info) && last.Size() == info.Size() && last.ModTime().Equal(info.ModTime()) {
+	if Unchanged(last, info) {
 		return s.latest
 	}
 	data, err := ReadFile(path, maxWatched)

@@ -58,8 +58,7 @@ func (w *Workspace) tracked(ctx context.Context, top string) trackedFiles {
 	}
 	w.indexes.mu.Lock()
 	defer w.indexes.mu.Unlock()
-	cached, known := w.indexes.byTop[top]
-	if known && os.SameFile(cached.info, info) && cached.info.ModTime().Equal(info.ModTime()) && cached.info.Size() == info.Size() {
+	if cached := w.indexes.byTop[top]; Unchanged(cached.info, info) {
 		return cached.files
 	}
 	listing, err := git.Output(git.Command(ctx, w.env, top, "ls-files", "-z"))

@@ -6,6 +6,8 @@ package workspace
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -64,6 +66,11 @@ func Within(dir, path string) (rel string, ok bool) {
 	const separator = string(filepath.Separator)
 	rel, ok = strings.CutPrefix(path, strings.TrimSuffix(dir, separator)+separator)
 	return filepath.ToSlash(rel), ok
+}
+
+// Unchanged reports whether two looks found the same file with the same size and time. before may be nil.
+func Unchanged(before, now fs.FileInfo) bool {
+	return before != nil && os.SameFile(before, now) && before.ModTime().Equal(now.ModTime()) && before.Size() == now.Size()
 }
 
 // Hash is the SHA-256 of a file's content, in hex.

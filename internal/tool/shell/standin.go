@@ -1,10 +1,10 @@
 package shell
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
+	"chela/internal/format/words"
 	"chela/internal/safety/sandbox"
 	"chela/internal/system/workspace"
 )
@@ -18,13 +18,10 @@ func (s *Shell) standInNotes(j *job, output string, failed bool) []sandbox.Note 
 	closed, known := j.process.StandInsRead()
 	if len(closed) > 0 {
 		var names []string
-		for _, path := range closed[:min(len(closed), mostNamed)] {
+		for _, path := range closed {
 			names = append(names, s.projectName(path))
 		}
-		if len(closed) > mostNamed {
-			names = append(names, fmt.Sprintf("and %d more", len(closed)-mostNamed))
-		}
-		note := sandbox.Note{Fact: "Closed, so the command read an empty stand-in: " + strings.Join(names, ", ") + ". What it built or copied lacks the real content."}
+		note := sandbox.Note{Fact: "Closed, so the command read an empty stand-in: " + words.Listing(names, mostNamed) + ". What it built or copied lacks the real content."}
 		if slices.ContainsFunc(closed, func(path string) bool { return slices.Contains(envFiles, path) }) {
 			note.Advice = openEnvHint
 		}

@@ -193,7 +193,8 @@ func needsRule(part *script.Part) bool {
 func (l *line) unlisted() (parts []*script.Part, rule *matcher) {
 	for _, part := range l.Parts {
 		m := l.allowedBy(part, nil, terminalAllow, terminalUnsandboxed)
-		if rule = cmp.Or(rule, m); m == nil && needsRule(part) {
+		rule = cmp.Or(rule, m)
+		if m == nil && needsRule(part) {
 			parts = append(parts, part)
 		}
 	}
@@ -242,114 +243,4 @@ func (l *line) judgeInside() Decision {
 	}
 	d.Unsandboxed = !confined
 	return d
-}
-
-// needsOutside reports whether the command must leave the sandbox, and why.
-func (l *line) needsOutside() (why Decision, outside bool) {
-	for _, part := range l.Parts {
-		if name, need := l.outsideNeed(part); name != "" {
-			return builtIn(Ask, name, name+" needs "+need+", so the whole command runs outside the sandbox"), true
-		}
-		if m := l.allowedBy(part, nil, terminalUnsandboxed); m != nil {
-			return byRule(Ask, m, "a part of the command runs outside the sandbox, and would take the rest with it"), true
-		}
-	}
-	return builtIn(Ask, "unsandboxed", "the command asks to run outside the sandbox"), l.action.Unsandboxed
-}
-
-func (l *line) judgeOutside(why Decision) Decision {
-	if l.s.Mode == protocol.ReadOnly {
-		return byMode(Deny, protocol.ReadOnly, why.Reason+"; that cannot be kept read-only")
-	}
-	if d, ok := l.whitelisted(l.unlisted()); !ok {
-		return d
-	}
-	why.Unsandboxed = true
-	var rule *matcher
-	var uncovered []*script.Part
-	covered := map[*script.Part]*matcher{}
-	for _, part := range l.Parts {
-		need, _ := l.outsideNeed(part)
-		m := l.allowedBy(part, func(m *matcher) bool {
-			if m.List == terminalUnsandboxed || part.Outer != nil && m == covered[part.Outer] { // the latter as in "sudo make install"
-				return true
-			}
-			named := l.named(m, part)
-			if named == nil {
-				return false
-			}
-			name, _ := l.outsideNeed(named)
-			return need != "" && name == need
-		}, terminalUnsandboxed, terminalAllow)
-		// Elsewhere, a command could have planted a repository with hooks of its own.
-		if part.Assigns || m != nil && (slices.ContainsFunc(part.Dirs, l.isForeignDir) || redirectsGit(part)) {
-			return why
-		}
-		covered[part] = m
-		if rule = cmp.Or(rule, m); m == nil && needsRule(part) && !isFilter(part) {
-			uncovered = append(uncovered, part)
-		}
-	}
-	switch {
-	case l.touchesTooMuch() || slices.ContainsFunc(l.Redirects, func(r script.Redirect) bool { return r.Writes && !isDevice(r.Target.Text) }):
-	case len(uncovered) == 0 && rule != nil:
-		d := byRule(Allow, rule, "it may run outside the sandbox")
-		d.Unsandboxed = true
-		return d
-	case !slices.ContainsFunc(uncovered, func(part *script.Part) bool {
-		need, _ := l.outsideNeed(part)
-		return runsAnything(part) || l.replacesHooks(part) || need == "" && (len(uncovered) > 1 || !l.action.Unsandboxed)
-	}):
-		why.Grants = l.grantsFor(terminalUnsandboxed, uncovered, false)
-	}
-	return why
-}
-
-func (l *line) isForeignDir(dir string) bool {
-	return dir != l.p.Places.Workspace && dir != l.p.Places.Root
-}
-
-// redirectsGit reports whether git is given a local repository for a remote, or a file for its config.
-func redirectsGit(part *script.Part) bool {
-	words := operands(part.Args())
-	if part.Program() != "git" || len(words) == 0 {
-		return false
-	}
-	switch words[0].Text {
-	case "config":
-		return has(part.Args(), "f", "--file")
-	case "push", "pull", "fetch":
-		return has(part.Args(), "", "--repo") || slices.ContainsFunc(words[1:], func(remote script.Word) bool {
-			return remote.Glob || strings.HasPrefix(remote.Text, "file:") || strings.HasPrefix(remote.Text, "~") ||
-				slices.ContainsFunc(script.Locate(remote, part.Dirs), func(path string) bool {
-					return isFile(path+"/HEAD") || isFile(path+"/.git") || isFile(path+".git") || !isFolder(path) && isFile(path)
-				})
-		})
-	}
-	return false
-}
-
-// isFilter reports whether a part only passes text on, and so is harmless outside the sandbox.
-func isFilter(part *script.Part) bool {
-	if part.Altered || slices.ContainsFunc(part.Words, func(w script.Word) bool { return w.Derived || w.Glob }) {
-		return false
-	}
-	operands := 0
-	for _, arg := range part.Args() {
-		if arg.IsFlag() && strings.Trim(arg.Text, "-0123456789nclwivEFq") != "" {
-			return part.Words[0].Text == "echo"
-		}
-		if !arg.IsFlag() && strings.Trim(arg.Text, "+0123456789") != "" {
-			operands++
-		}
-	}
-	switch part.Words[0].Text {
-	case "echo":
-		return true
-	case "head", "tail", "wc", "cat":
-		return operands == 0
-	case "grep":
-		return operands == 1 && !part.Args()[len(part.Args())-1].IsFlag() && !slices.ContainsFunc(part.Args()[:len(part.Args())-1], func(w script.Word) bool { return !w.IsFlag() })
-	}
-	return false
 }

@@ -170,15 +170,14 @@ func hasFlag(want string, part *script.Part) certainty {
 		if long := shortForm(part.Program(), want); want[1] == '-' && long != "" && strings.Contains(short, long) {
 			return yes
 		}
-		if want[1] != '-' {
-			if letters = strings.Map(func(r rune) rune {
-				if strings.ContainsRune(short, r) {
-					return -1
-				}
-				return r
-			}, letters); strings.Trim(letters, "*") == "" {
-				return yes
-			}
+		if want[1] == '-' {
+			continue
+		}
+		for _, letter := range short {
+			letters = strings.ReplaceAll(letters, string(letter), "")
+		}
+		if strings.Trim(letters, "*") == "" {
+			return yes
 		}
 	}
 	return unsure

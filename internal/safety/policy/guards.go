@@ -15,7 +15,8 @@ func (p *Policy) KeepGuards() error {
 		p.rules[key] = trusted.rules[key]
 	}
 	own, theirs := &p.File, trusted.File
-	own.Mode, own.Browser.Enabled = protocol.Weaker(own.Mode, theirs.Mode), own.Browser.Enabled && theirs.Browser.Enabled
+	own.Mode = protocol.Weaker(own.Mode, theirs.Mode)
+	own.Browser.Enabled = own.Browser.Enabled && theirs.Browser.Enabled
 	if own.Terminal.Default == RunSandboxed || theirs.Terminal.Default == DenyUnlisted {
 		own.Terminal.Default = theirs.Terminal.Default
 	}

@@ -72,7 +72,8 @@ func (p *Policy) newZones(addDirs []string) *zones {
 		z.frozen = append(z.frozen, filepath.Join(dir, ".chela"))
 		for _, name := range []string{"settings.json", "settings.local.json"} {
 			if path := filepath.Join(dir, ".claude", name); isFile(path) && (p.restrictedBy(path) || holdsHooks(realPath(path))) {
-				z.frozen, z.hookFiles = append(z.frozen, realPath(path)), append(z.hookFiles, realPath(path))
+				z.frozen = append(z.frozen, realPath(path))
+				z.hookFiles = append(z.hookFiles, realPath(path))
 			}
 		}
 		z.frozen = append(z.frozen, p.hookManagersIn(dir)...)
@@ -200,12 +201,14 @@ func (r resolver) resolve(path string) resolved {
 		return resolved{path: path}
 	}
 	parent := r.resolve(dir)
-	if found = (resolved{path, parent.missing}); parent.path != dir {
+	found = resolved{path, parent.missing}
+	if parent.path != dir {
 		found.path = filepath.Join(parent.path, filepath.Base(path))
 	}
 	if !found.missing {
 		_, err := os.Readlink(found.path)
-		if found.missing = errors.Is(err, fs.ErrNotExist); err == nil {
+		found.missing = errors.Is(err, fs.ErrNotExist)
+		if err == nil {
 			found.path = realPath(found.path)
 		}
 	}

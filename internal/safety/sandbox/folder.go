@@ -102,7 +102,8 @@ func sweep(parent string) {
 		}
 		lock := flock.New(canary)
 		free, _ := lock.TryLock()
-		if lock.Close(); free {
+		lock.Close()
+		if free {
 			removeAll(dir)
 		}
 	}

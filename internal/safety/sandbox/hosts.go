@@ -54,7 +54,8 @@ func (h *hosts) allow(ctx context.Context, hostport string) error {
 	defer func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if v.waiting--; v.waiting == 0 && v.pending() {
+		v.waiting--
+		if v.waiting == 0 && v.pending() {
 			v.withdraw()
 			delete(h.verdicts, hostport)
 		}

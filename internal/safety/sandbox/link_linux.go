@@ -256,7 +256,8 @@ func (l *link) deliver(m launcher.Message) {
 	p := l.processes[m.ID]
 	if m.Kind != launcher.Lingering {
 		close(p.gone)
-		if delete(l.processes, m.ID); len(l.processes) == 0 {
+		delete(l.processes, m.ID)
+		if len(l.processes) == 0 {
 			l.idle.Reset(idleLauncher)
 			l.ports.rest()
 		}

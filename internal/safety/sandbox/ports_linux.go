@@ -49,7 +49,8 @@ func (p *ports) publish(address string, port int) {
 			outside = address
 		}
 		listener, err := net.Listen("tcp", net.JoinHostPort(outside, strconv.Itoa(port)))
-		if p.taken[port] = err != nil && p.serversAt(port) == 0; err == nil {
+		p.taken[port] = err != nil && p.serversAt(port) == 0
+		if err == nil {
 			p.published[key].listener = listener
 			go relay(p.link.ctx, listener, func() (net.Conn, error) { return p.link.dialInside(address, port) })
 		}
@@ -71,7 +72,8 @@ func (p *ports) withdraw(address string, port int) {
 	defer p.mu.Unlock()
 	key := net.JoinHostPort(address, strconv.Itoa(port))
 	publication := p.published[key]
-	if publication.servers--; publication.servers > 0 {
+	publication.servers--
+	if publication.servers > 0 {
 		return
 	}
 	if publication.listener != nil {

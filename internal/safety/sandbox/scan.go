@@ -173,7 +173,10 @@ func (s *scan) list(dir string, l *listing) {
 
 // take records a folder's listing, and returns the subfolders that are new.
 func (s *scan) take(f *scanned, l listing) (added []*scanned) {
-	if f.info, f.identity, f.repository = l.info, l.info, l.repository; !l.steady {
+	f.info = l.info
+	f.identity = l.info
+	f.repository = l.repository
+	if !l.steady {
 		f.info = nil
 	} else if l.watched {
 		delete(s.polled, f)

@@ -106,8 +106,10 @@ func (o *objects) start() error {
 	if err != nil {
 		return err
 	}
-	o.name, o.count = string(head[len(indexMagic):]), (info.Size()-int64(indexHead))/indexEntry
-	if o.pack, err = os.OpenFile(filepath.Join(o.dir, o.name+".pack"), os.O_RDWR|os.O_CREATE, 0o600); err != nil || o.count == 0 {
+	o.name = string(head[len(indexMagic):])
+	o.count = (info.Size() - int64(indexHead)) / indexEntry
+	o.pack, err = os.OpenFile(filepath.Join(o.dir, o.name+".pack"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil || o.count == 0 {
 		return err
 	}
 	last := make([]byte, indexEntry)
@@ -118,15 +120,17 @@ func (o *objects) start() error {
 	if info, err = o.pack.Stat(); err != nil {
 		return err
 	}
-	if o.end = at.offset + at.size; o.end > info.Size() || at.offset < 0 || at.size < 0 {
+	end := at.offset + at.size
+	if end > info.Size() || at.offset < 0 || at.size < 0 {
 		// The index promises what the pack lacks. Trusting it would leave new snapshots hollow.
 		o.pack.Close()
-		if o.end = 0; o.index.Truncate(0) != nil {
+		if o.index.Truncate(0) != nil {
 			return fmt.Errorf("%s is damaged; delete it", o.dir)
 		}
 		return o.start()
 	}
-	o.committed = o.end
+	o.end = end
+	o.committed = end
 	return nil
 }
 
@@ -192,7 +196,8 @@ func (o *objects) load() error {
 // reading through the index costs far less than making a map of it.
 func (o *objects) find(d digest) (at extent, have bool, err error) {
 	const fewSearches = 12
-	if o.searches++; o.searches > fewSearches {
+	o.searches++
+	if o.searches > fewSearches {
 		err = o.load()
 	}
 	if at, have = o.extents[d]; have || o.loaded || err != nil {
@@ -335,6 +340,10 @@ func (o *objects) keepOnly(live map[digest]bool) error {
 	if o.index, err = os.OpenFile(filepath.Join(o.dir, "index"), os.O_RDWR, 0); err != nil {
 		return err
 	}
-	o.extents, o.loaded, o.out, o.end, o.committed = map[digest]extent{}, false, nil, 0, 0
+	o.extents = map[digest]extent{}
+	o.loaded = false
+	o.out = nil
+	o.end = 0
+	o.committed = 0
 	return o.start()
 }

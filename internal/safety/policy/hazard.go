@@ -1,16 +1,13 @@
 package policy
 
 import (
-	"context"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
 	"chela/internal/protocol"
 	"chela/internal/safety/policy/script"
-	"chela/internal/system/git"
 )
 
 // A hazard is a built-in rule that a command meets; its name is "" for none.
@@ -217,123 +214,4 @@ func gitHazard(verb script.Word, args []script.Word) hazard {
 		}
 	}
 	return hazard{}
-}
-
-// outsideNeed names an everyday command that cannot work in the sandbox, and what it needs.
-func (l *line) outsideNeed(part *script.Part) (name, need string) {
-	const credentials = "your credentials"
-	program, words := part.Program(), script.Texts(operands(part.Args()))
-	if len(part.Args()) == 1 && has(part.Args(), "V", "--version", "--help") {
-		return "", ""
-	}
-	verb := ""
-	if len(words) > 0 {
-		verb = words[0]
-	}
-	switch program {
-	case "gh", "glab", "ssh", "scp", "sftp":
-		return program, credentials
-	case "sudo", "doas":
-		return program, "another user's rights"
-	case "npm", "pnpm", "yarn", "cargo", "twine", "gem", "uv", "poetry":
-		if slices.Contains([]string{"publish", "login", "whoami", "upload", "push"}, verb) && !has(part.Args(), "", "--dry-run") {
-			return program + " " + verb, credentials
-		}
-	case "git":
-		if verb == "push" || verb == "pull" || verb == "fetch" || (verb == "clone" || verb == "ls-remote") && slices.ContainsFunc(words, isSSHAddress) {
-			return "git " + verb, credentials
-		}
-		if (verb == "lfs" || verb == "subtree") && len(words) > 1 && slices.Contains([]string{"push", "pull", "fetch"}, words[1]) {
-			return "git " + verb + " " + words[1], credentials
-		}
-		if l.replacesHooks(part) {
-			return "git " + verb, "to change scripts that git's hooks run"
-		}
-		if l.signs(verb, part) {
-			return "a signed git " + verb, "your signing key"
-		}
-		if name := writesGitConfig(words, part.Args()); name != "" && !slices.ContainsFunc(l.Parts, makesRepository) {
-			return name, "to change git's config"
-		}
-	}
-	return "", ""
-}
-
-// signs reports whether a git command would sign what it makes, by a flag or by git's config.
-func (l *line) signs(verb string, part *script.Part) bool {
-	flags := script.Texts(part.Args())
-	if verb == "tag" {
-		return slices.Contains(flags, "-s") || slices.Contains(flags, "--sign")
-	}
-	if !slices.Contains([]string{"commit", "merge", "rebase", "cherry-pick", "revert"}, verb) {
-		return false
-	}
-	if slices.Contains(flags, "-S") || slices.Contains(flags, "--gpg-sign") {
-		return true
-	}
-	if l.s.Mode == protocol.FullAccess || strings.Contains(strings.ToLower(l.action.Target), "commit.gpgsign=false") ||
-		slices.ContainsFunc(flags, func(flag string) bool { return flag == "--no-gpg-sign" || flag == "--abort" || flag == "--ff-only" }) {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), statusDeadline)
-	defer cancel()
-	// Without git nothing is signed.
-	settings, _ := git.Output(git.Command(ctx, l.p.env, l.p.Places.Workspace, "config", "--type=bool", "--show-scope", "--get-all", "commit.gpgsign"))
-	signs := false
-	for setting := range strings.Lines(settings) {
-		if scope, value, _ := strings.Cut(strings.TrimSpace(setting), "\t"); scope != "command" { // that one is chela's own
-			signs = value == "true"
-		}
-	}
-	return signs
-}
-
-func isSSHAddress(text string) bool {
-	return strings.HasPrefix(text, "ssh://") || strings.HasPrefix(text, "git@")
-}
-
-// makesRepository reports whether a part creates a repository, whose config the same command may still write.
-func makesRepository(part *script.Part) bool {
-	return part.Program() == "git" && len(part.Words) > 1 && (part.Words[1].Text == "init" || part.Words[1].Text == "clone")
-}
-
-func writesGitConfig(words []string, args []script.Word) (name string) {
-	if len(words) == 0 {
-		return ""
-	}
-	second := strings.Join(words[1:min(2, len(words))], "")
-	switch words[0] {
-	case "remote":
-		if slices.Contains([]string{"add", "remove", "rm", "rename", "set-url", "set-branches", "update", "prune"}, second) {
-			return "git remote " + second
-		}
-	case "submodule":
-		if slices.Contains([]string{"add", "init", "deinit", "sync", "update"}, second) {
-			return "git submodule " + second
-		}
-	case "worktree":
-		if second == "remove" || second == "prune" || second == "move" {
-			return "git worktree " + second
-		}
-	case "branch":
-		if runtime.GOOS == "linux" && !has(args, "", "--edit-description") { // the sandbox there lets git note upstreams
-			return ""
-		}
-		if has(args, "u", "--set-upstream-to", "--unset-upstream") {
-			return "git branch --set-upstream-to"
-		}
-		if has(args, "mMcC", "--move", "--copy", "--edit-description") {
-			return "git branch --move"
-		}
-	case "sparse-checkout", "lfs":
-		if slices.Contains([]string{"set", "init", "disable", "install", "uninstall"}, second) {
-			return "git " + words[0] + " " + second
-		}
-	case "config":
-		reads := second == "get" || second == "list" || has(args, "lf", "--get", "--get-all", "--get-regexp", "--list", "--file")
-		if !reads && (len(words) > 2 || has(args, "", "--unset", "--unset-all", "--remove-section")) {
-			return "git config"
-		}
-	}
-	return ""
 }

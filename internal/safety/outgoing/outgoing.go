@@ -114,8 +114,10 @@ func (s *survey) inspect(path, text string) {
 	if strings.TrimSpace(text) == strings.TrimSpace(policy.StandInText) {
 		return
 	}
-	secretFile := secret.FileHoldsSecrets(path, text) || s.Hidden(path)
-	values := s.Masker.Names(text)
+	s.note(path, secret.FileHoldsSecrets(path, text) || s.Hidden(path), s.Masker.Names(text))
+}
+
+func (s *survey) note(path string, secretFile bool, values []string) {
 	if !secretFile && len(values) == 0 {
 		return
 	}
@@ -134,7 +136,11 @@ func (s *survey) inspectFile(path string) {
 	if err != nil || !info.Mode().IsRegular() {
 		return
 	}
-	data, _ := workspace.ReadFile(path, maxFile) // a larger one is judged by its name
+	if info.Size() > maxFile {
+		s.note(path, secret.IsFile(path) || s.Hidden(path), nil)
+		return
+	}
+	data, _ := workspace.ReadFile(path, maxFile) // what cannot be read cannot be sent
 	s.inspect(path, string(data))
 }
 

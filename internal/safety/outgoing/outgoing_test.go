@@ -51,6 +51,7 @@ func TestWarningNamesWhatGoesOut(t *testing.T) {
 		"a package's list of files":     {`echo '{"files":["src"]}' >package.json; mkdir src; echo ` + known + " | tee src/a.js b.js", "npm publish", "out in src/a.js (API_KEY)."},
 		"a package's own rules":         {"echo .env | tee .gitignore; echo test >.npmignore; mkdir test; echo A=" + known + " | tee .env test/a", "npm publish", "with it: .env."},
 		"an image's own rules":          {"printf '.env\\ndata\\n!data/b\\n' >.dockerignore; mkdir api data; echo A=" + known + " | tee .env api/.env data/a data/b", "docker push app", "with it: api/.env. Secret values may go out in data/b (API_KEY)."},
+		"a file too large to read":      {"dd if=/dev/null of=prod.tfstate bs=1 seek=9000000", "cargo publish", "with it: prod.tfstate."},
 		"a gist":                        {"echo " + known + " >a; echo A=1 >.env", "gh gist create a", "out in a (API_KEY)."},
 	} {
 		t.Run(name, func(t *testing.T) {

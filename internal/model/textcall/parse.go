@@ -134,6 +134,10 @@ func skipClosers(text string) string {
 // call reads what follows an opener. No calls means that it was only mentioned.
 func (p parser) call(text, opener string) (calls []*protocol.ToolCall, rest string) {
 	body := strings.TrimSpace(text[len(opener):])
+	body, isFenced := strings.CutPrefix(body, "```")
+	if isFenced {
+		body = strings.TrimSpace(strings.TrimPrefix(body, "json"))
+	}
 	name, rest := cutName(strings.TrimLeft(body, `"'`))
 	switch {
 	case opener == "<function=" || opener == "<invoke name=":
@@ -146,8 +150,13 @@ func (p parser) call(text, opener string) (calls []*protocol.ToolCall, rest stri
 		calls, rest = jsonCalls(body, false)
 	case strings.HasPrefix(rest, "[ARGS]"), p.tool(name) >= 0, strings.HasPrefix(strings.TrimSpace(rest), "<arg_key>"):
 		calls, rest = p.named(name, strings.TrimPrefix(rest, "[ARGS]"))
+	case strings.HasPrefix(text, "<tool_call>\n") && strings.HasSuffix(body, "</tool_call>"):
+		name = "" // the tags hold something else than a call
 	default:
 		return nil, ""
+	}
+	if isFenced {
+		rest = strings.TrimPrefix(strings.TrimSpace(rest), "```")
 	}
 	if calls != nil {
 		return calls, rest

@@ -23,6 +23,7 @@ func TestExtract(t *testing.T) {
 		"<tool_call>" + written + "</tool_call>\nThat reads it.":             "That reads it." + read,
 		"<tool_call>" + written + "</tool_call><tool_response>made up":       read,
 		"```xml\n<tool_call>" + written + "</tool_call>\n```":                read,
+		"<tool_call>\n```json\n" + written + "\n```\n</tool_call>":           read,
 		"[TOOL_REQUEST]" + written + "[END_TOOL_REQUEST]":                    read,
 		"[TOOL_CALLS][" + written + "," + written + "]":                      read + read,
 		`[TOOL_CALLS]read[ARGS]{"path":"12"}`:                                read,
@@ -39,6 +40,7 @@ func TestExtract(t *testing.T) {
 
 		`<tool_call>{"name":"read","arguments":{"path":"cu`:    "|read invalid",
 		"<function=read>\n<parameter=path>\nwhole</parameter>": "|read invalid",
+		"<tool_call>\nls -la\n</tool_call>":                    "|unknown invalid",
 		"Like so:\n```json\n" + written + "\n```":              "Like so:\n```json\n" + written + "\n```|read invalid",
 
 		"Qwen writes `<tool_call>" + written + "` to call.":                 same,

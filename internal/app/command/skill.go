@@ -105,7 +105,8 @@ func showSkill(ctx context.Context, call *engine.Call, p *project.Project) (prot
 }
 
 func skillInstaller(call *engine.Call, p *project.Project) skill.Installer {
-	installer := skill.Installer{Into: p.Places.Home.Path("skills"), Env: p.Env, Replace: call.On("force")}
+	env := config.WithNetworkSettings(p.Places.Home, p.Env)
+	installer := skill.Installer{Into: p.Places.Home.Path("skills"), Env: env, Replace: call.On("force")}
 	if call.On("project") {
 		installer.Into = filepath.Join(projectFolder(p.Places), "skills")
 	}

@@ -52,8 +52,8 @@ func (in Installer) Install(ctx context.Context, source string) (installed []Ski
 	}
 	installed = sorted(found)
 	for _, s := range installed {
-		if _, err := os.Lstat(filepath.Join(in.Into, folderName(s))); err == nil && !in.Replace {
-			return nil, nil, fmt.Errorf("%s is already in %s; --force replaces it", s.Name, in.Into)
+		if err := in.checkPlace(s); err != nil {
+			return nil, nil, err
 		}
 		skipped, err := copySkill(filepath.Dir(s.Path), filepath.Join(stage, "new", folderName(s)), stage)
 		if err != nil {
@@ -73,6 +73,23 @@ func (in Installer) Install(ctx context.Context, source string) (installed []Ski
 		installed[i].Path = filepath.Join(target, filepath.Base(s.Path))
 	}
 	return installed, c.warnings, nil
+}
+
+// checkPlace fails if a skill's folder is taken by what may not be replaced.
+func (in Installer) checkPlace(s Skill) error {
+	target := filepath.Join(in.Into, folderName(s))
+	if _, err := os.Lstat(target); err != nil {
+		return nil
+	}
+	for _, found := range Open(Options{}).scanSkills(Folder{}, target, 1) {
+		if filepath.Dir(found.path) != target {
+			return fmt.Errorf("%s is a folder of other skills; rename it to make room for %s", target, s.Name)
+		}
+	}
+	if !in.Replace {
+		return fmt.Errorf("%s is already in %s; --force replaces it", s.Name, in.Into)
+	}
+	return nil
 }
 
 func folderName(s Skill) string { return strings.ReplaceAll(s.Name, ":", "-") }

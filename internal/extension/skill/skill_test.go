@@ -207,6 +207,15 @@ func TestInstall(t *testing.T) {
 	}
 }
 
+func TestAnInstallReplacesNoFolderOfOtherSkills(t *testing.T) {
+	root := t.TempDir()
+	write(t, root, map[string]string{"skills/git/sync/SKILL.md": described("mine"), "new/git/SKILL.md": described("theirs")})
+	_, _, err := Installer{Into: filepath.Join(root, "skills"), Replace: true}.Install(t.Context(), filepath.Join(root, "new"))
+	if _, lost := os.Stat(filepath.Join(root, "skills/git/sync/SKILL.md")); lost != nil || err == nil || !strings.Contains(err.Error(), "other skills") {
+		t.Errorf("got %v, and %v; want a refusal, and the grouped skill kept", err, lost)
+	}
+}
+
 func FuzzCommand(f *testing.F) {
 	f.Add("---\ndescription: x\n---\n$0 !`a \"$(b '$ARGUMENTS[1]')\"` ${X}\n```!\nc\n```", `"a b" c`)
 	f.Fuzz(func(t *testing.T, text, arguments string) {

@@ -3,6 +3,7 @@
 package claudecode
 
 import (
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -56,6 +57,14 @@ func InstructionFiles() []string {
 // ProjectVars name a project's folder for hooks, skills and MCP servers.
 func ProjectVars(dir string) config.Env {
 	return config.Env{"CLAUDE_PROJECT_DIR=" + dir, "CHELA_PROJECT_DIR=" + dir}
+}
+
+// MakePluginData makes the data folder that a plugin's variables name, if they name one.
+func MakePluginData(vars config.Env) error {
+	if dir := vars.Get("CLAUDE_PLUGIN_DATA"); dir != "" {
+		return os.MkdirAll(dir, 0o700)
+	}
+	return nil
 }
 
 // ModeName is Claude Code's nearest permission mode.

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -114,10 +113,8 @@ func (h *Hook) argv(env config.Env) (argv []string, err error) {
 
 func (r *Runner) execute(ctx context.Context, h *Hook, dir string, stdin []byte, detach func()) (stdout, stderr []byte, err error) {
 	env := slices.Concat(r.session.Env, claudecode.ProjectVars(r.places.Workspace), h.Vars)
-	if data := h.Vars.Get("CLAUDE_PLUGIN_DATA"); data != "" {
-		if err := os.MkdirAll(data, 0o700); err != nil {
-			return nil, nil, err
-		}
+	if err := claudecode.MakePluginData(h.Vars); err != nil {
+		return nil, nil, err
 	}
 	if h.Prepare != nil {
 		env = append(env, h.Prepare(env)...)

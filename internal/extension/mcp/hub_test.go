@@ -280,6 +280,13 @@ func TestServersGetOnlyTheVariablesThatTheyName(t *testing.T) {
 	_ = r.fails(r.attach(entry), "mcp__s__describe", "the variable ABSENT is not set")
 }
 
+func TestAPluginsServerFindsItsDataFolder(t *testing.T) {
+	r := newRig(t)
+	entry, data := testServer(), r.places.Home.Path("plugins", "data", "kit")
+	entry.vars, entry.Cwd = config.Env{"CLAUDE_PLUGIN_DATA=" + data}, "${CLAUDE_PLUGIN_DATA}"
+	r.says(r.attach(entry), "mcp__s__describe", `{}`, "dir="+data)
+}
+
 func TestServerStaysWarmForItsWorkspace(t *testing.T) {
 	r := newRig(t)
 	pid := func() string {

@@ -15,6 +15,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"chela/internal/extension/claudecode"
 	"chela/internal/system/config"
 	"chela/internal/system/proc"
 )
@@ -62,6 +63,9 @@ type program struct {
 }
 
 func (c *connection) launch() (*program, error) {
+	if err := claudecode.MakePluginData(c.vars); err != nil {
+		return nil, err
+	}
 	env, dir := c.childEnv(), c.places.Abs(c.Cwd)
 	if !isFolder(dir) {
 		return nil, fmt.Errorf("its folder %s does not exist", dir)

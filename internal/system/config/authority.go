@@ -58,7 +58,15 @@ func (e Env) expandHome(path string) string {
 	if !ok {
 		return path
 	}
-	return filepath.Join(e.Get("HOME"), rest)
+	return filepath.Join(e.userHome(), rest)
+}
+
+// with adds an entry of the home's .env. The programs that inherit an authority's path would not know a ~ in it.
+func (e Env) with(entry string) Env {
+	if name, value, _ := strings.Cut(entry, "="); name == certFileVariable || name == certDirVariable {
+		entry = name + "=" + e.expandHome(value)
+	}
+	return append(e, entry)
 }
 
 // addAuthorities reads PEM, or the binary form that Windows exports as .cer.
@@ -152,7 +160,7 @@ func WithNetworkSettings(home Home, env Env) Env {
 		switch strings.ToUpper(name) {
 		case certFileVariable, certDirVariable, "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY":
 			if env.Get(name) == "" {
-				env = append(env, entry)
+				env = env.with(entry)
 			}
 		}
 	}

@@ -46,3 +46,13 @@ func TestACompanysAuthorityIsTrustedOnceNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestOtherProgramsGetTheAuthoritysFullPath(t *testing.T) {
+	l := layers{dotEnv: "SSL_CERT_FILE=~/ca.pem", env: Env{"HOME=" + t.TempDir()}}
+	want := filepath.Join(l.env.Get("HOME"), "ca.pem")
+	for _, env := range []Env{l.load(t).Env, WithNetworkSettings(l.places(t).Home, l.env)} {
+		if got := env.Get("SSL_CERT_FILE"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -65,7 +65,7 @@ func Load(places Places, env Env, trusted bool) (*Loaded, error) {
 	l.Origins = map[string]Origin{}
 	for _, entry := range dotEnv {
 		if name, _, _ := strings.Cut(entry, "="); env.Get(name) == "" {
-			l.Env = append(l.Env, entry)
+			l.Env = l.Env.with(entry)
 		}
 	}
 	err = l.addFile(FromHome, places.Home.Path(FileName))

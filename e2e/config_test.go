@@ -51,6 +51,7 @@ func TestAValueThatCannotWorkIsNotSaved(t *testing.T) {
 	if got := b.read("~/.chela/config.yaml"); got != before {
 		t.Errorf("saved:\n%s", got)
 	}
+	contains(t, b.run("config", "set", "--project", "channels.ntfy.topic", "mine").exits(2).stderr, "leave out --project")
 	b.ok("config", "set", "provider", "openai-compatible") // its address may come next
 	b.ok("config", "set", "providers.work.base_url", "${LATER}/v1")
 	b.ok("config", "set", "--project", "provider", "work")

@@ -72,6 +72,9 @@ func saveSetting(_ context.Context, call *engine.Call) (protocol.Reply, error) {
 	}
 	path := places.Home.Path(config.FileName)
 	if call.On("project") {
+		if section, _, _ := strings.Cut(call.Arg(0), "."); strings.EqualFold(section, "channels") {
+			return usage("channels count only in the home's settings; leave out --project")
+		}
 		path = filepath.Join(projectFolder(places), config.FileName)
 	}
 	before, err := load()

@@ -8,8 +8,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -363,5 +365,28 @@ func BenchmarkWarmCall(b *testing.B) {
 	}
 	for call(); b.Loop(); {
 		call()
+	}
+}
+
+func TestCodeComesUnencryptedOnlyFromThisMachine(t *testing.T) {
+	for address, want := range map[string]bool{
+		"https://team.test/a.zip": true, "http://127.0.0.1:8000/a.zip": true, "http://localhost/a.zip": true,
+		"http://team.test/a.zip": false, "git://team.test/a.git": false,
+	} {
+		parsed, err := url.Parse(address)
+		if allowed := err == nil && checkTransport(parsed) == nil; allowed != want {
+			t.Errorf("%s: allowed is %v", address, allowed)
+		}
+	}
+}
+
+func TestAPluginsSizeIsBounded(t *testing.T) {
+	nearlyFull := budget{bytes: maxBytes - 4, files: maxFiles - 1}
+	if err := errors.Join(nearlyFull.copy(io.Discard, strings.NewReader("last")), nearlyFull.count()); err != nil {
+		t.Fatal(err)
+	}
+	err := errors.Join(nearlyFull.copy(io.Discard, strings.NewReader("x")), nearlyFull.count())
+	if got := fmt.Sprint(err); !strings.Contains(got, "256 MiB") || !strings.Contains(got, "20000 files") {
+		t.Errorf("got %s, want both limits named", got)
 	}
 }

@@ -115,6 +115,8 @@ func TestTheExamplePluginFindsAndStopsCredentials(t *testing.T) {
 		t.Errorf("%q", found)
 	}
 	contains(t, b.toolSays("write_file", object("path", "new.py", "content", token)), "holds a GitHub token")
+	contains(t, b.toolSays("apply_patch", object("patch", "*** Begin Patch\n*** Add File: new.py\n+"+token+"\n*** End Patch")), "holds a GitHub token")
+	contains(t, b.toolSays("edit_file", `{"path": "src/old.py", "edits": [{"old_string": "os", "new_string": "`+token+`"}]}`), "holds a GitHub token")
 	if b.toolSays("write_file", object("path", "fine.py", "content", "x = 1")); b.exists("new.py") || !b.exists("fine.py") {
 		t.Error("the hook stopped the wrong write")
 	}

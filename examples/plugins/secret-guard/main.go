@@ -73,15 +73,33 @@ func scan(root string) (string, error) {
 	return cmp.Or(report.String(), "No credentials found."), err
 }
 
+// A change is the arguments of any tool that writes text.
+type change struct {
+	Content, Source, Patch string
+	New                    string `json:"new_string"`
+	Edits                  []change
+}
+
+// added is the text that the change would put into a file.
+func (c change) added() string {
+	texts := []string{c.Content, c.Source, c.New}
+	for _, edit := range c.Edits {
+		texts = append(texts, edit.added())
+	}
+	for line := range strings.SplitSeq(c.Patch, "\n") {
+		if text, isNew := strings.CutPrefix(line, "+"); isNew {
+			texts = append(texts, text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
 //go:wasmexport handle
 func handle() {
 	var request struct {
 		Arguments struct{ Path string }
 		Hook      *struct {
-			Input struct {
-				Content string
-				New     string `json:"new_string"`
-			} `json:"tool_input"`
+			Input change `json:"tool_input"`
 		}
 	}
 	if err := json.NewDecoder(os.Stdin).Decode(&request); err != nil {
@@ -89,7 +107,7 @@ func handle() {
 	}
 	reply := map[string]any{}
 	if request.Hook != nil {
-		if found := find(request.Hook.Input.Content + request.Hook.Input.New); len(found) > 0 {
+		if found := find(request.Hook.Input.added()); len(found) > 0 {
 			reply["decision"], reply["reason"] = "block", "the text holds "+found[0].kind+"; read it from an environment variable instead"
 		}
 	} else if report, err := scan(cmp.Or(request.Arguments.Path, ".")); err != nil {

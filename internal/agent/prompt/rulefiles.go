@@ -72,7 +72,12 @@ func (r *ruleReader) personalRules() []string {
 // folder returns all the rules that one folder has.
 func (r *ruleReader) folder(dir string) (blocks []string) {
 	// An override takes the place of AGENTS.md, as it does for Codex.
-	for _, name := range []string{"AGENTS.override.md", "AGENTS.md", "agents.md"} {
+	names := []string{"AGENTS.override.md", "AGENTS.md"}
+	if slices.Contains(r.ruleFolders(), dir) {
+		// Further down, as in docs/, a file of this name is a page about agents.
+		names = append(names, "agents.md")
+	}
+	for _, name := range names {
 		path := filepath.Join(dir, name)
 		if info, err := os.Lstat(path); err == nil && info.Size() > 0 {
 			blocks = r.read(ruleFile{path: path, owner: dir})

@@ -71,3 +71,15 @@ func TestARuleWithPathsArrivesOnceWhenSuchAFileIsTouched(t *testing.T) {
 		t.Errorf("the second time: got %q, want no note", again.Text())
 	}
 }
+
+func TestAPageAboutAgentsIsNotTakenForRules(t *testing.T) {
+	in := rulesInput(t, map[string]string{"repo/agents.md": "root rule", "repo/app/docs/agents.md": "a page"})
+	if _, err := os.Stat(filepath.Join(in.Places.Root, "AGENTS.md")); err == nil {
+		t.Skip("this file system ignores letter case")
+	}
+	p, _ := build(in)
+	holds(t, p.System(), "root rule")
+	if note, _ := Nested(in, nil, filepath.Join(in.Places.Workspace, "docs", "cost.md")); note != nil {
+		t.Errorf("got %q, want no note", note.Text())
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"chela/internal/store/memory"
 )
@@ -27,14 +28,14 @@ func TestTheBranchTheChangesAndTheTreeAreGiven(t *testing.T) {
 	in := inRepository(t, `echo b >app/a.go; echo b >other; touch app/closed "$(printf 'app/new\nline')"`)
 	in.Hidden = func(path string) bool { return filepath.Base(path) == "closed" }
 	b := &builder{Input: in}
-	holds(t, b.repository(t.Context()), "branch topic", "M a.go, ?? new line", "!other", "!closed")
+	holds(t, b.repository(), "branch topic", "M a.go, ?? new line", "!other", "!closed")
 	p, _ := build(in)
 	holds(t, p.System(), "branch topic", "Top of the folder: docs/, a.go, new line\n", "in a sandbox", "SOUL.md")
 }
 
 func TestStatusRunsNoProgramThatTheRepositoryNames(t *testing.T) {
 	in := inRepository(t, `git config core.fsmonitor "touch $PWD/ran"; git config filter.f.clean "touch $PWD/ran"; echo '* filter=f' >.gitattributes; echo b >app/a.go`)
-	holds(t, (&builder{Input: in}).repository(t.Context()), "M a.go")
+	holds(t, (&builder{Input: in}).repository(), "M a.go")
 	if _, err := os.Stat(filepath.Join(in.Places.Root, "ran")); err == nil {
 		t.Error("want no helper run")
 	}
@@ -42,7 +43,7 @@ func TestStatusRunsNoProgramThatTheRepositoryNames(t *testing.T) {
 
 func TestALargeRepositoryGetsOnlyItsBranch(t *testing.T) {
 	in := inRepository(t, `blob=$(git rev-parse HEAD:other); seq 9000 | sed "s|^|100644 $blob	app/f|" | git update-index --index-info`)
-	if got := (&builder{Input: in}).repository(t.Context()); got != "Git: branch topic." {
+	if got := (&builder{Input: in}).repository(); got != "Git: branch topic." {
 		t.Errorf("want the branch alone, got %q", got)
 	}
 }
@@ -93,4 +94,17 @@ func TestAnUpdateWithholdsWhatALocalModelNoted(t *testing.T) {
 	}
 	in.Settings.ShareLocal = true
 	holds(t, Update(in, p, nil, in.Now).Text(), "has lupus")
+}
+
+func TestAStatusThatWasAskedForAheadIsUsedOnlyWhileItIsCurrent(t *testing.T) {
+	in := inRepository(t, `true`)
+	in.Git = AskGit(in.Places, in.Env)
+	<-in.Git.done
+	if err := os.WriteFile(filepath.Join(in.Places.Workspace, "a.go"), []byte("changed"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	in.Git.asked = time.Now().Add(time.Hour)
+	holds(t, (&builder{Input: in}).repository(), "no changes")
+	in.Git.asked = time.Now().Add(-time.Hour)
+	holds(t, (&builder{Input: in}).repository(), "M a.go")
 }

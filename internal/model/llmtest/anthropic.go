@@ -2,6 +2,7 @@ package llmtest
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"path"
@@ -100,7 +101,7 @@ func (r *Request) addAnthropic(role protocol.Role, content blocks) error {
 }
 
 func renderAnthropic(r Reply, signature string) (content, finish []string, failure string) {
-	content = []string{event("message_start", object{"message": object{"usage": object{
+	content = []string{event("message_start", object{"message": object{"id": "msg_" + rand.Text(), "role": "assistant", "content": []object{}, "usage": object{
 		"input_tokens": r.Usage.Input, "output_tokens": 1,
 		"cache_read_input_tokens": r.Usage.CacheRead, "cache_creation_input_tokens": r.Usage.CacheWrite,
 	}}}), event("ping", object{})}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"chela/internal/protocol"
 )
@@ -23,6 +24,8 @@ type Request struct {
 	Body   []byte
 	// Client is the address of the connection that carried it.
 	Client string
+	// Arrived is when its last byte came, before the server began to check it.
+	Arrived time.Time
 
 	Model  string
 	System string

@@ -164,7 +164,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	defer context.AfterFunc(s.closed, cancel)()
 
-	request := Request{Wire: d.wire, Host: r.Host, Path: r.URL.Path, Header: r.Header, Body: body, Client: r.RemoteAddr}
+	request := Request{Wire: d.wire, Host: r.Host, Path: r.URL.Path, Header: r.Header, Body: body, Client: r.RemoteAddr, Arrived: time.Now()}
 	reply, err := s.replyTo(d, &request)
 	if err != nil {
 		s.t.Errorf("llmtest: %s request refused: %v\n%.3000s", d.wire, err, body)

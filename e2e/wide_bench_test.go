@@ -28,7 +28,7 @@ import (
 // These benchmarks time whole runs of the binary on a small input, a usual one
 // and a large one. cpu-ms counts chela and its children, and so leaves out the
 // scripted model, which parses every request. first-ms is from the launch to
-// the first request, and MiB is the engine's peak at the last.
+// the first request's last byte, and MiB is the engine's peak at the last.
 
 // A job is a turn in which the model makes some calls, or a plain command.
 type job struct {
@@ -152,11 +152,12 @@ func newRig(b *testing.B, root string, wire llmtest.Wire) *rig {
 	return r
 }
 
-func (r *rig) answer(llmtest.Request) llmtest.Reply {
+func (r *rig) answer(request llmtest.Request) llmtest.Reply {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.launched.IsZero() {
-		r.first, r.launched = r.first+time.Since(r.launched), time.Time{}
+		r.first += request.Arrived.Sub(r.launched)
+		r.launched = time.Time{}
 	}
 	if len(r.calls) > 0 {
 		reply := r.calls[0]

@@ -21,6 +21,7 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CHANGELOG.md
       - docs/*
       - {src: build/completions/*, dst: completions, strip_parent: true}
       - {src: build/man/*, dst: man, strip_parent: true}
@@ -40,6 +41,7 @@ nfpms:
       - {src: build/completions/_chela, dst: /usr/share/zsh/vendor-completions/_chela, packager: deb}
       - {src: build/completions/_chela, dst: /usr/share/zsh/site-functions/_chela, packager: rpm}
       - {src: docs/*, dst: /usr/share/doc/chela/}
+      - {src: CHANGELOG.md, dst: /usr/share/doc/chela/CHANGELOG.md}
       - {src: LICENSE, dst: /usr/share/doc/chela/copyright}
 
 checksum:

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"chela/internal/system/safefile"
 )
@@ -19,7 +20,9 @@ const (
 // that were copied, and later also those that came back. It is kept apart from git,
 // where commands could change it and untracked files do not belong.
 type base struct {
-	folder  string
+	folder string
+	// mu lets several cores call set at once.
+	mu      sync.Mutex
 	entries map[string]entry
 	// texts is the file that the texts are appended to, once one has been.
 	texts *os.File
@@ -44,6 +47,8 @@ func (t *Tree) loadBase() (*base, error) {
 
 // set notes a file. save has to follow.
 func (b *base) set(name string, f file) (err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if f.Kind == absent {
 		delete(b.entries, name)
 		return nil

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"chela/internal/system/git"
+	"chela/internal/system/parallel"
 )
 
 // listFiles names, from dir, what ls-files prints with these flags.
@@ -39,6 +41,14 @@ func (t *Tree) copyRepository(ctx context.Context, dir string, hidden func(strin
 	if err != nil {
 		return err
 	}
+	// Neighbours stay together, since cores that write into one folder wait for each other.
+	const neighbours = 128
+	shares := slices.Collect(slices.Chunk(names, neighbours))
+	failures := parallel.Map(shares, 1, func(share []string) error { return t.copyShare(ctx, dir, share, hidden, start) })
+	return cmp.Or(failures...)
+}
+
+func (t *Tree) copyShare(ctx context.Context, dir string, names []string, hidden func(string) bool, start *base) error {
 	for _, name := range names {
 		name = filepath.Join(dir, name)
 		if err := ctx.Err(); err != nil {

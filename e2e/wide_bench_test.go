@@ -38,6 +38,8 @@ type job struct {
 	front func(r *rig, args ...string)
 	args  []string
 	wire  llmtest.Wire
+	// daemon has one started before the clock is.
+	daemon bool
 }
 
 func commandJob(name string, args ...string) job {
@@ -49,14 +51,17 @@ func readCalls(n int) []llmtest.Reply {
 }
 
 func throughEachFront(calls []llmtest.Reply, args ...string) []job {
+	through := func(name string, front func(*rig, ...string)) job {
+		return job{name: name, calls: calls, front: front, args: args}
+	}
 	return []job{
-		{"oneshot", calls, (*rig).oneShot, args, ""}, {"repl", calls, (*rig).repl, args, ""}, {"tui", calls, (*rig).tui, args, ""},
-		{"daemon", calls, (*rig).viaDaemon, args, ""}, {"http", calls, (*rig).http, args, ""}, {"acp", calls, (*rig).acp, args, ""},
+		through("oneshot", (*rig).oneShot), through("repl", (*rig).repl), through("tui", (*rig).tui),
+		through("daemon", (*rig).viaDaemon), through("http", (*rig).http), through("acp", (*rig).acp),
 	}
 }
 
 func BenchmarkWideRepository(b *testing.B) {
-	edit := append(readCalls(1), llmtest.Call("edit_file", object("path", "a.txt", "old_string", "old", "new_string", "new")))
+	edit := editCalls()
 	wide(b, []int{100, 10_000, 100_000}, (*box).fillRepository,
 		job{name: "answer"},
 		job{name: "shell1", calls: []llmtest.Reply{shellCall("true")}},
@@ -122,6 +127,9 @@ func wide(b *testing.B, sizes []int, fill func(*box, int), jobs ...job) {
 						fill(r.box, size)
 						r.write("~/filled", "")
 					}
+					if j.daemon {
+						r.startDaemon()
+					}
 					r.measure(b, j)
 				})
 			}
@@ -138,6 +146,7 @@ type rig struct {
 	engine     int
 	cpu, first time.Duration
 	peakKiB    int
+	paired     *visitor
 }
 
 const lastWord = "finished"

@@ -72,6 +72,11 @@ func TestEveryItemHasOneResultThoughAWorkerIsKilled(t *testing.T) {
 			t.Errorf("item %d has the patch %q, want its own", n, patch)
 		}
 	}
+	s.startFleet("worker")
+	eventually(t, "the next worker has deleted the killed one's checkouts", func() bool {
+		left, _ := filepath.Glob(s.path("tmp/chela-fleet-*"))
+		return len(left) == 0
+	})
 }
 
 func TestTheBudgetStopsABatchAndARerunDoesOnlyTheRest(t *testing.T) {
@@ -107,6 +112,18 @@ func TestOnlyTransientFailuresAreRetried(t *testing.T) {
 	}
 	if table := s.read("out/results.csv"); !strings.Contains(table, "1,item1,error") || !strings.Contains(table, "2,item2,unfinished") {
 		t.Errorf("got %s, want one failed item and one unfinished", table)
+	}
+}
+
+func TestAnItemThatTakesTooLongSaysSo(t *testing.T) {
+	s := newSite(t, func(llmtest.Request) llmtest.Reply { return llmtest.Reply{Text: "never", Wait: t.Context().Done()} })
+	s.writeRows(1)
+	s.startServer()
+	s.startFleet("worker")
+	s.fleet(0, "start", "out", "-p", "go", "--rows", "rows.csv", "--timeout", "1s")
+	eventually(t, "the attempt has ended", func() bool { return s.folder().Unfinished(0).Why != "" })
+	if why := s.folder().Unfinished(0).Why; !strings.Contains(why, "--timeout") {
+		t.Errorf("it ended with %q, want the flag named", why)
 	}
 }
 

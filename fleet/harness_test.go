@@ -82,7 +82,8 @@ func newSite(t testing.TB, answer func(llmtest.Request) llmtest.Reply) *site {
 		return answer(r).Using(protocol.Usage{Input: 1, Output: 100})
 	})
 	s.model.Lenient()
-	s.env = append(s.model.Env(llmtest.Chat), "CHELA_API_KEY="+modelKey, "HOME="+s.path("home"), "PATH="+programs+":"+os.Getenv("PATH"))
+	s.env = append(s.model.Env(llmtest.Chat), "CHELA_API_KEY="+modelKey, "HOME="+s.path("home"), "TMPDIR="+s.path("tmp"), "PATH="+programs+":"+os.Getenv("PATH"))
+	check(t, os.Mkdir(s.path("tmp"), 0o700))
 	s.write("home/.gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n")
 	s.write("home/.chela/config.yaml", "max_tokens: 100\nmodels: [{id: "+llmtest.Model+", price: {input: 0, output: 100}}, {id: doomed, price: {input: 0, output: 100}}]\n")
 	return s

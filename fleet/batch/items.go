@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -49,12 +48,16 @@ func (i Item) Prompt(prompt string) string {
 	if len(i.Row) == 0 {
 		return prompt
 	}
+	row := maps.Clone(i.Row)
+	if repo, named := row["repo"]; named {
+		row["repo"] = HideCredentials(repo) // only git needs the token in an address
+	}
 	if !placeholder.MatchString(prompt) {
-		row, _ := json.Marshal(i.Row) // strings always encode
-		return prompt + "\n\n" + string(row)
+		encoded, _ := json.Marshal(row) // strings always encode
+		return prompt + "\n\n" + string(encoded)
 	}
 	return placeholder.ReplaceAllStringFunc(prompt, func(match string) string {
-		return i.Row[columnName(placeholder.FindStringSubmatch(match)[1])]
+		return row[columnName(placeholder.FindStringSubmatch(match)[1])]
 	})
 }
 
@@ -80,7 +83,8 @@ func readList(path string) (string, error) {
 	if _, err := os.Stat(path); err != nil {
 		return "", err
 	}
-	return safefile.ReadText(path)
+	text, err := safefile.ReadText(path)
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), err
 }
 
 // ReadRepos reads one address or path a line. Blank lines and those that start with # are passed over.
@@ -151,118 +155,4 @@ func jsonRows(text string) ([]map[string]string, error) {
 		}
 		rows = append(rows, row)
 	}
-}
-
-// cellsOf counts the cells under a table's header, and one for the header so that an empty list is still a table.
-func cellsOf(table [][]string) int {
-	if len(table) == 0 {
-		return 0
-	}
-	return len(table[0])*(len(table)-1) + 1
-}
-
-// csvRows takes the separator that gives the largest table.
-func csvRows(text string) ([]map[string]string, error) {
-	text = strings.TrimPrefix(text, separatorHint.FindString(text))
-	var best [][]string
-	var firstErr error
-	for _, separator := range ",;\t|" {
-		table, err := readTable(text, separator)
-		if firstErr == nil {
-			firstErr = err
-		}
-		if cellsOf(table) > cellsOf(best) {
-			best = table
-		}
-	}
-	if best == nil || len(best[0]) == 1 && firstErr != nil {
-		return nil, firstErr
-	}
-	named := map[string]bool{}
-	for _, name := range best[0] {
-		if named[columnName(name)] {
-			return nil, fmt.Errorf("two columns are named %q", columnName(name))
-		}
-		named[columnName(name)] = columnName(name) != ""
-	}
-	var rows []map[string]string
-	for _, record := range best[1:] {
-		row := map[string]string{}
-		for i, name := range best[0] {
-			if columnName(name) != "" {
-				row[columnName(name)] = ""
-			}
-			if columnName(name) != "" && i < len(record) {
-				row[columnName(name)] = record[i]
-			}
-		}
-		rows = append(rows, row)
-	}
-	return rows, nil
-}
-
-// separatorHint is the first line that Excel reads a separator from.
-var separatorHint = regexp.MustCompile(`^(?i:sep=).\r?\n`)
-
-// readTable returns the header and the rows, without empty rows and without a title above the header.
-func readTable(text string, separator rune) ([][]string, error) {
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma = separator
-	reader.FieldsPerRecord = -1
-	var records [][]string
-	var lines []int
-	for {
-		record, err := reader.Read()
-		if err == io.EOF {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		if filled(record) > 0 {
-			line, _ := reader.FieldPos(0)
-			records = append(records, record)
-			lines = append(lines, line)
-		}
-	}
-	if len(records) == 0 {
-		return nil, nil
-	}
-	records = records[titleRows(records, lines):]
-	width := len(records[0])
-	for columnName(records[0][width-1]) == "" {
-		width--
-	}
-	for n, record := range records {
-		if filled(record[min(len(record), width):]) > 0 {
-			return nil, fmt.Errorf("row %d has more cells than the header; name every column, put a cell that holds %q in quotes, and leave an empty row below a title", n, separator)
-		}
-	}
-	return records, nil
-}
-
-// titleRows counts the records above the header. A title fills one cell, and an empty row sets it apart.
-// Without that row it could be the top of a list with one column, whose items would be lost.
-func titleRows(records [][]string, lines []int) int {
-	header := slices.IndexFunc(records, func(record []string) bool { return filled(record) > 1 })
-	if header < 1 || header > maxTitleRows || header == len(records)-1 {
-		return 0
-	}
-	isSetApart := lines[header] > lines[header-1]+1
-	hasSingleCells := slices.ContainsFunc(records[header:], func(record []string) bool { return len(record) == 1 })
-	if !isSetApart || hasSingleCells {
-		return 0
-	}
-	return header
-}
-
-const maxTitleRows = 5
-
-func filled(record []string) (cells int) {
-	for _, cell := range record {
-		if strings.TrimSpace(cell) != "" {
-			cells++
-		}
-	}
-	return cells
 }

@@ -39,13 +39,20 @@ func (f Folder) Result(index int) (result Result, finished bool) {
 	return result, err == nil && json.Unmarshal(data, &result) == nil
 }
 
-// Stage makes a folder in which one attempt gathers its files.
-func (f Folder) Stage() (string, error) {
-	dir, err := os.MkdirTemp(f.path("items"), ".attempt-")
-	if err != nil {
-		return "", err
-	}
-	return dir, os.Chmod(dir, 0o755)
+func (f Folder) attemptsDir(index int) string {
+	return f.path("items", fmt.Sprintf(".attempts-%06d", index+1))
+}
+
+// Stage makes a folder in which one attempt at an item gathers its files.
+func (f Folder) Stage(index int) (string, error) {
+	dir := filepath.Join(f.attemptsDir(index), protocol.NewRequestID())
+	return dir, os.MkdirAll(dir, 0o777)
+}
+
+// Unstage deletes what one attempt has gathered.
+func (Folder) Unstage(staged string) {
+	_ = os.RemoveAll(staged)            // the item's result clears what stays
+	_ = os.Remove(filepath.Dir(staged)) // unless another attempt uses it
 }
 
 // Commit makes a staged attempt the item's result, and returns that. If another
@@ -100,8 +107,11 @@ func (f Folder) NoteUnfinished(index int, note Unfinished) error {
 	return os.Rename(aside, f.unfinishedPath(index))
 }
 
-// ClearUnfinished removes the note of an item that has its result.
-func (f Folder) ClearUnfinished(index int) { _ = os.Remove(f.unfinishedPath(index)) } // a result overrules it anyway
+// ClearUnfinished removes an item's note, and what lost workers have staged for it. Its result overrules whatever stays.
+func (f Folder) ClearUnfinished(index int) {
+	_ = os.Remove(f.unfinishedPath(index))
+	_ = os.RemoveAll(f.attemptsDir(index))
+}
 
 // Progress is how a batch stands.
 type Progress struct {

@@ -38,11 +38,11 @@ func (a *attempt) run(ctx context.Context) (protocol.Result, error) {
 	if a.spentUSD >= a.MaxCostUSD {
 		return protocol.Result{Status: protocol.Limit, Error: "earlier attempts have used up the item's cost cap"}, nil
 	}
-	scratch, err := os.MkdirTemp("", "chela-fleet-")
+	scratch, remove, err := newScratch()
 	if err != nil {
 		return protocol.Result{}, err
 	}
-	defer os.RemoveAll(scratch)
+	defer remove()
 	a.checkout = filepath.Join(scratch, "work")
 	base, err := a.clone(ctx)
 	if isLasting(err) {

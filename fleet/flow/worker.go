@@ -3,7 +3,6 @@ package flow
 import (
 	"context"
 	"errors"
-	"os"
 	"sync"
 	"time"
 
@@ -45,6 +44,7 @@ type Worker struct {
 
 // Start takes items from a queue until stop is called.
 func (w *Worker) Start(temporalClient client.Client, queue string) (stop func(), err error) {
+	removeLostScratch()
 	polling := worker.New(temporalClient, queue, worker.Options{
 		MaxConcurrentActivityExecutionSize: w.Slots,
 		MaxHeartbeatThrottleInterval:       heartbeatInterval,
@@ -118,11 +118,11 @@ func (w *Worker) runItem(ctx context.Context, task ItemTask) (ItemOutcome, error
 		return ItemOutcome{}, err
 	}
 	a := &attempt{ItemTask: task, program: w.Program, job: job, spentUSD: task.Folder.Unfinished(task.Index).SpentUSD}
-	a.staged, err = task.Folder.Stage()
+	a.staged, err = task.Folder.Stage(task.Index)
 	if err != nil {
 		return ItemOutcome{}, temporal.NewNonRetryableApplicationError("a worker cannot write to the batch's folder", brokenWorker, nil, a.spentUSD)
 	}
-	defer os.RemoveAll(a.staged)
+	defer task.Folder.Unstage(a.staged)
 
 	ended, err := a.run(ctx)
 	if err == nil && ctx.Err() == nil {
@@ -138,6 +138,10 @@ func (w *Worker) runItem(ctx context.Context, task ItemTask) (ItemOutcome, error
 
 // giveUp notes why an attempt has no result, and tells Temporal whether another may help.
 func (a *attempt) giveUp(ctx context.Context, err error) error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		a.note("it took longer than --timeout")
+		return ctx.Err()
+	}
 	if ctx.Err() != nil {
 		a.note(string(protocol.Interrupted))
 		return ctx.Err()

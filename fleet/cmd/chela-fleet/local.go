@@ -18,7 +18,7 @@ import (
 
 func localCommand(c *cluster) *cobra.Command {
 	var f batchFlags
-	cmd := &cobra.Command{Use: "local FOLDER", Short: "Run a batch on this machine, with Temporal's dev server and one worker", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "local FOLDER", Short: "Run a batch on this machine, with Temporal's dev server and one worker", Args: oneFolder}
 	f.register(cmd)
 	program := cmd.Flags().String("chela", "chela", "the `PROGRAM` to run")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -71,8 +71,8 @@ func variableOr(name, otherwise string) string {
 	return otherwise
 }
 
-// dial connects to the server, with TEMPORAL_API_KEY if that is set.
-func (c *cluster) dial(ctx context.Context) (client.Client, error) {
+// use lends run a connection to the server, with TEMPORAL_API_KEY if that is set.
+func (c *cluster) use(ctx context.Context, run func(client.Client) error) error {
 	options := client.Options{HostPort: c.address, Namespace: c.namespace, Logger: logger()}
 	if key := os.Getenv("TEMPORAL_API_KEY"); key != "" {
 		options.Credentials = client.NewAPIKeyStaticCredentials(key)
@@ -80,14 +80,22 @@ func (c *cluster) dial(ctx context.Context) (client.Client, error) {
 	}
 	connected, err := client.DialContext(ctx, options)
 	if err != nil {
-		return nil, fmt.Errorf("no Temporal server answers at %s (`chela-fleet local` needs none): %w", c.address, err)
+		return fmt.Errorf("no Temporal server answers at %s (`chela-fleet local` needs none): %w", c.address, err)
 	}
-	return connected, nil
+	defer connected.Close()
+	return run(connected)
 }
 
 // logger keeps the SDK quiet. It logs each failed attempt as an error, and those are in the table.
 func logger() temporallog.Logger {
 	return temporallog.NewStructuredLogger(slog.New(slog.DiscardHandler))
+}
+
+func oneFolder(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return exitError{exitUsage, errors.New("name one folder for the batch")}
+	}
+	return nil
 }
 
 func folderAt(path string) (batch.Folder, error) {
@@ -112,36 +120,31 @@ func workerCommand(c *cluster) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		connected, err := c.dial(cmd.Context())
-		if err != nil {
-			return err
+		if *slots < 1 {
+			return exitError{exitUsage, errors.New("--slots must be above 0")}
 		}
-		defer connected.Close()
-		stop, err := (&flow.Worker{Program: path, Slots: max(*slots, 1)}).Start(connected, c.queue)
-		if err != nil {
-			return err
-		}
-		defer stop()
-		fmt.Fprintf(os.Stderr, "Taking items from the queue %q, %d at once.\n", c.queue, *slots)
-		<-cmd.Context().Done()
-		return nil
+		return c.use(cmd.Context(), func(connected client.Client) error {
+			stop, err := (&flow.Worker{Program: path, Slots: *slots}).Start(connected, c.queue)
+			if err != nil {
+				return err
+			}
+			defer stop()
+			fmt.Fprintf(os.Stderr, "Taking items from the queue %q, %d at once.\n", c.queue, *slots)
+			<-cmd.Context().Done()
+			return nil
+		})
 	}
 	return cmd
 }
 
 // onFolder is a command that works on the batch in a folder.
 func onFolder(c *cluster, use, short string, run func(context.Context, client.Client, batch.Folder) error) *cobra.Command {
-	return &cobra.Command{Use: use + " FOLDER", Short: short, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+	return &cobra.Command{Use: use + " FOLDER", Short: short, Args: oneFolder, RunE: func(cmd *cobra.Command, args []string) error {
 		folder, err := folderAt(args[0])
 		if err != nil {
 			return err
 		}
-		connected, err := c.dial(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer connected.Close()
-		return run(cmd.Context(), connected, folder)
+		return c.use(cmd.Context(), func(connected client.Client) error { return run(cmd.Context(), connected, folder) })
 	}}
 }
 

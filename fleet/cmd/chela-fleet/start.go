@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
 
 	"chela/fleet/batch"
 	"chela/fleet/flow"
@@ -83,7 +84,7 @@ func (f *batchFlags) store(folder batch.Folder) (err error) {
 
 func startCommand(c *cluster) *cobra.Command {
 	var f batchFlags
-	cmd := &cobra.Command{Use: "start FOLDER", Short: "Start a batch, or go on with what is unfinished in it", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "start FOLDER", Short: "Start a batch, or go on with what is unfinished in it", Args: oneFolder}
 	f.register(cmd)
 	follow := cmd.Flags().Bool("watch", false, "follow it to its end")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -91,19 +92,16 @@ func startCommand(c *cluster) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		connected, err := c.dial(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer connected.Close()
-		if err := flow.Start(cmd.Context(), connected, c.queue, folder, f.terms); err != nil {
-			return err
-		}
-		if *follow {
-			return watch(cmd.Context(), connected, folder)
-		}
-		fmt.Printf("Started. `chela-fleet watch %s` follows it.\n", args[0])
-		return nil
+		return c.use(cmd.Context(), func(connected client.Client) error {
+			if err := flow.Start(cmd.Context(), connected, c.queue, folder, f.terms); err != nil {
+				return err
+			}
+			if *follow {
+				return watch(cmd.Context(), connected, folder)
+			}
+			fmt.Printf("Started. `chela-fleet watch %s` follows it.\n", args[0])
+			return nil
+		})
 	}
 	return cmd
 }

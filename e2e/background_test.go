@@ -70,9 +70,10 @@ func TestABackgroundTaskEndsInAReport(t *testing.T) {
 		t.Errorf("stdout is %q, want the answer alone", waited.stdout)
 	}
 	contains(t, waited.stderr, "Changed: a.txt", "Ran since the last edit: test -f a.txt (passed)\n", "Cost:")
-	undo := strings.Fields(b.run("wait", id, "--json").result().Report.Undo)
+	undo := b.run("wait", id, "--json").result().Report.Undo
 	b.awaitTask(task.Status(protocol.Done))
-	if b.ok(undo[1:]...); b.exists("a.txt") {
+	b.sh(`chela() { "` + binary(t) + `" "$@"; }; cd ~; ` + undo) // as it is pasted, in another folder
+	if b.exists("a.txt") {
 		t.Errorf("%q left a.txt, want the turn taken back", undo)
 	}
 }
@@ -103,6 +104,18 @@ func TestADenialReachesTheModelWithItsReason(t *testing.T) {
 	b.ok("deny", b.awaitTask(task.Waiting).ApprovalID, "use", "b", "instead")
 	b.ok("wait", id)
 	contains(t, b.lastRequest().Results()[0], "use b instead")
+}
+
+func TestApprovingAQuestionNeedsItsAnswer(t *testing.T) {
+	b := newTaskBox(t, llmtest.Call("ask_user", `{"question":"Which colour?"}`), llmtest.Say("painted"))
+	id := b.background()
+	question := b.awaitTask(task.Waiting).ApprovalID
+	contains(t, b.ok("approvals"), "chela approve "+question+" ANSWER")
+	contains(t, b.run("approve", question).exits(2).stderr, "ANSWER")
+	b.ok("daemon", "stop")
+	b.ok("approve", question, "dark", "green")
+	b.ok("wait", id[:5])
+	contains(t, b.lastRequest().Results()[0], "dark green")
 }
 
 func TestAnApprovalDoesNotCoverAnEditThatHasChanged(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"chela/internal/format/words"
 	"chela/internal/protocol"
 	"chela/internal/store/cost"
+	"chela/internal/store/session"
 )
 
 // shownEnded is how many ended tasks the table shows without --all.
@@ -54,10 +55,12 @@ func listTasks(_ context.Context, call *engine.Call) (protocol.Reply, error) {
 			live = append(live, row)
 		}
 	}
+	if !call.On("all") {
+		ended = ended[:min(len(ended), shownEnded)]
+	}
 	footer := ""
-	if hidden := len(ended) - shownEnded; hidden > 0 && !call.On("all") {
-		ended = ended[:shownEnded]
-		footer = fmt.Sprintf("\n%d older ones; --all shows them.", hidden)
+	if hidden := len(tasks) - len(live) - len(ended); hidden > 0 {
+		footer = fmt.Sprintf("\n%d more have ended; --all shows them.", hidden)
 	}
 	head := [][]string{{"ID", "STATUS", "UPDATED", "COST", "TASK"}}
 	return withList(Table(slices.Concat(head, live, ended))+footer, tasks)
@@ -93,14 +96,14 @@ func listApprovals(_ context.Context, call *engine.Call) (protocol.Reply, error)
 	}
 	var blocks []string
 	for _, q := range approvals {
-		blocks = append(blocks, describeApproval(q))
+		blocks = append(blocks, describeApproval(call, q))
 	}
 	blocks = append(blocks, fmt.Sprintf("Answer with `%s ID` or `%s ID [REASON]`.", call.Spell("approve"), call.Spell("deny")))
 	return withList(strings.Join(blocks, "\n\n"), approvals)
 }
 
 // describeApproval leaves nothing out of what would run, and shows what a terminal would hide.
-func describeApproval(q task.Approval) string {
+func describeApproval(call *engine.Call, q task.Approval) string {
 	lines := []string{
 		fmt.Sprintf("%s  %q in %s", q.ID, words.Shorten(q.Task, 40), q.Workspace),
 		strings.TrimSpace(q.Tool + ": " + styled.Reveal(q.Title)),
@@ -111,6 +114,9 @@ func describeApproval(q task.Approval) string {
 	if len(q.Options) > 0 {
 		lines = append(lines, "Choices: "+strings.Join(q.Options, " | "))
 	}
+	if q.Kind == protocol.Question {
+		lines = append(lines, howToAnswer(call, q.ID))
+	}
 	if q.Rule != "" {
 		lines = append(lines, "--for conversation or always would allow "+q.Rule)
 	}
@@ -118,10 +124,30 @@ func describeApproval(q task.Approval) string {
 	return strings.ReplaceAll(strings.Join(lines, "\n"), "\n", "\n  ")
 }
 
+func howToAnswer(call *engine.Call, id string) string {
+	return fmt.Sprintf("This is a question; `%s %s ANSWER` answers it.", call.Spell("approve"), id)
+}
+
+// checkAnswered keeps a bare yes from using up a question.
+func checkAnswered(call *engine.Call) error {
+	places, err := call.Places()
+	if err != nil || len(call.Args) > 1 {
+		return err
+	}
+	state, err := task.FindApproval(session.NewStore(places.Home), call.Arg(0))
+	if err == nil && state.Waiting.Kind == protocol.Question {
+		return invalid("%s", howToAnswer(call, state.Waiting.ID))
+	}
+	return err
+}
+
 func approve(ctx context.Context, call *engine.Call) (protocol.Reply, error) {
 	choice := protocol.Choice(strings.ToLower(call.Value("for")))
 	if choice != protocol.Once && choice != protocol.Conversation && choice != protocol.Always {
 		return usage("--for is once, conversation or always, not %q", call.Value("for"))
+	}
+	if err := checkAnswered(call); err != nil {
+		return protocol.Reply{}, err
 	}
 	answered, err := call.Engine.Answer(ctx, call.Caller, protocol.Answer{ID: call.Arg(0), Choice: choice, Text: call.Arg(1)})
 	switch {

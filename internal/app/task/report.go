@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"chela/internal/protocol"
 	"chela/internal/store/session"
 	"chela/internal/tool"
@@ -43,9 +45,19 @@ func NewReport(events iter.Seq2[session.Stored, error], state session.State, cha
 		}
 	}
 	if len(changed) > 0 {
-		report.Undo = "chela -r " + state.ID + " -p /undo"
+		report.Undo = undoCommand(state)
 	}
 	return report
+}
+
+// undoCommand names the folder, since in any other the conversation would be taken back without its files.
+func undoCommand(state session.State) string {
+	folder := state.Workspace
+	if state.Options != nil {
+		folder = state.Options.Workspace
+	}
+	quoted, _ := syntax.Quote(folder, syntax.LangBash) // it fails only for a NUL, which no path holds
+	return "cd " + quoted + " && chela -r " + state.ID + " -p /undo"
 }
 
 func addCall(report *protocol.Report, start protocol.ToolStart, result protocol.ToolResult) {

@@ -392,4 +392,21 @@ func TestThePageRunsAndPausesASchedule(t *testing.T) {
 	eventually(t, "the run is listed", func() bool { return strings.Contains(v.get("/page/schedules", http.StatusOK), "Three commits.") })
 	v.post("schedule", http.StatusOK, "do", "pause", "name", "digest")
 	contains(t, v.get("/page/home", http.StatusOK), "digest", "paused")
+	lacks(t, v.get("/page/home", http.StatusOK)+v.get("/page/list", http.StatusOK), b.runsOf("digest")[0].SessionID)
+	contains(t, v.get("/page/list?q=sum", http.StatusOK), b.runsOf("digest")[0].SessionID)
+}
+
+func TestThePageKeepsItsPortAndRefusesAMessageThatIsTooLarge(t *testing.T) {
+	b := newTaskBox(t)
+	v := b.pairedVisitor()
+	b.ok("daemon", "stop")
+	contains(t, b.ok("web", "--no-open"), v.origin+"/pair/")
+	// The page answers from the header alone, so the body is never sent.
+	request, err := http.NewRequest(http.MethodPost, v.origin+"/page/send", bytes.NewReader(make([]byte, 32<<20+1)))
+	check(t, err)
+	request.Header.Set("Expect", "100-continue")
+	response, err := v.client.Do(request)
+	check(t, err)
+	defer response.Body.Close()
+	contains(t, v.expect(response, http.StatusBadRequest), "at most 32 MiB")
 }

@@ -288,3 +288,27 @@ func TestAConditionThatIsNotFoundIsAFailureAndNoQuietNo(t *testing.T) {
 	b.ok("schedule", "add", "typo", "--every", "1s", "--when", "no-such-program", "--say", "x")
 	b.awaitDesktop("no-such-program")
 }
+
+func TestARevokedGrantIsAskedForAgain(t *testing.T) {
+	call := shellCall("git --version")
+	b := newScheduleBox(t, call, llmtest.Say("first"), call)
+	b.addRare("one", "-p", "work", "--mode", "ask")
+	b.ok("schedule", "run", "one")
+	b.ok("approve", b.awaitRun("one", task.Waiting).ApprovalID, "--for", "always")
+	b.awaitRun("one", schedule.Done)
+	b.ok("schedule", "revoke", "one")
+	contains(t, b.ok("schedule", "run", "one"), "It waits for you")
+}
+
+func TestARunHasItsSchedulesFlagsAndKeepsItsModel(t *testing.T) {
+	b := newScheduleBox(t, shellCall("touch made"), llmtest.Say("done"))
+	b.addRare("one", "-p", "work", "--system", "Speak like a pirate", "--until", "test -f made", "--late", "5m")
+	b.setenv("CHELA_MODEL=another")
+	contains(t, b.run("schedule", "run", "one").exits(0).stderr, "Goal: test -f made (passed)")
+	contains(t, b.lastRequest().System, "Speak like a pirate")
+	contains(t, b.ok("schedule", "show", "one"), "test -f made")
+	contains(t, b.ok("tasks"), "1 more")
+	if model, late := b.lastRequest().Model, b.schedules()[0].Late.String(); model != llmtest.Model || late != "5m" {
+		t.Errorf("it ran on %s and may be %s late, want %s and 5m", model, late, llmtest.Model)
+	}
+}

@@ -194,8 +194,14 @@ func (d Definition) Terms() string {
 	if d.When != "" {
 		lines = append(lines, "Only if this passes: "+d.When)
 	}
+	if d.Notify != "" {
+		lines = append(lines, "Reports to: "+d.Notify)
+	}
 	if d.Prompt == "" {
 		return strings.Join(append(lines, "Says: "+d.Say), "\n")
+	}
+	if d.Until != "" {
+		lines = append(lines, "Works until this passes: "+d.Until)
 	}
 	rights := "mode " + string(cmp.Or(d.Mode, "as in permissions.yaml"))
 	if d.Offline {

@@ -27,6 +27,7 @@ type task struct {
 	Workspace string    `json:"workspace"`
 	Updated   time.Time `json:"updated"`
 	CostUSD   *float64  `json:"cost_usd"`
+	Schedule  string    `json:"schedule"`
 }
 
 type waitingApproval struct {
@@ -64,7 +65,7 @@ func (s *Server) homeScreen(r *http.Request) (answer, error) {
 	for _, t := range tasks {
 		if t.Status == "running" {
 			running = append(running, t)
-		} else if t.Status != "waiting" && len(ended) < shownEnded {
+		} else if t.Status != "waiting" && t.Schedule == "" && len(ended) < shownEnded {
 			ended = append(ended, t)
 		}
 	}
@@ -130,6 +131,11 @@ type hit struct {
 	Snippet   string `json:"snippet"`
 }
 
+// isEndedRun is true of a schedule's run that nobody has replied to. Those of a frequent schedule would push out all else.
+func isEndedRun(summary protocol.Summary) bool {
+	return summary.Schedule != "" && summary.Turns == 1 && summary.Outcome != ""
+}
+
 // conversationList is the newest conversations or, with a query, those whose title or words fit it.
 func (s *Server) conversationList(r *http.Request) (answer, error) {
 	summaries, err := s.summaries(r.Context())
@@ -140,6 +146,9 @@ func (s *Server) conversationList(r *http.Request) (answer, error) {
 	var listed []protocol.Summary
 	snippets := map[string]string{}
 	for _, summary := range summaries {
+		if query == "" && isEndedRun(summary) {
+			continue
+		}
 		if summary.Turns > 0 && len(listed) < shownConversations && strings.Contains(strings.ToLower(summary.Title), strings.ToLower(query)) {
 			listed = append(listed, summary)
 		}

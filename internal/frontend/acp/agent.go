@@ -86,7 +86,10 @@ func (a *agent) Initialize(_ context.Context, req sdk.InitializeRequest) (sdk.In
 func (a *agent) open(ctx context.Context, id sdk.SessionId, dir string, more []string, servers []sdk.McpServer, replay bool) (*session, error) {
 	_, _ = a.CloseSession(ctx, sdk.CloseSessionRequest{SessionId: id}) // An editor may load what it has open.
 	req := a.base
-	req.Dir, req.Resume, req.Interactive, req.MCPServers = dir, string(id), true, mcpServers(servers)
+	req.Dir = dir
+	req.Resume = string(id)
+	req.Interactive = true
+	req.MCPServers = mcpServers(servers)
 	req.AddDirs = append(more, req.AddDirs...)
 	info, err := a.service.Open(ctx, req)
 	if err != nil {

@@ -118,7 +118,8 @@ func (s *session) handle(event protocol.Event) {
 func (s *session) approve(approval protocol.Approval, subject sdk.ToolCallUpdate) {
 	answer := protocol.Answer{ID: approval.ID, Choice: protocol.Refuse}
 	options, answers := choices(approval)
-	if response, err := s.editor.RequestPermission(s.ctx, sdk.RequestPermissionRequest{SessionId: s.id, ToolCall: subject, Options: options}); err == nil && response.Outcome.Selected != nil {
+	response, err := s.editor.RequestPermission(s.ctx, sdk.RequestPermissionRequest{SessionId: s.id, ToolCall: subject, Options: options})
+	if err == nil && response.Outcome.Selected != nil {
 		answer = cmp.Or(answers[response.Outcome.Selected.OptionId], answer)
 	}
 	_ = s.conversation.Answer(s.ctx, answer) // The turn may be over.

@@ -65,7 +65,9 @@ func (f *failover) pick(ctx context.Context, id string) (protocol.Service, strin
 }
 
 func (f *failover) reopen(ctx context.Context, id string, req protocol.OpenRequest) (protocol.Info, error) {
-	req.Resume, req.Continue, req.Fork = id, false, false
+	req.Resume = id
+	req.Continue = false
+	req.Fork = false
 	for deadline := time.Now().Add(handoverTimeout); ; time.Sleep(4 * pollInterval) {
 		info, err := f.inline.Open(ctx, req)
 		if code := protocol.CodeOf(err); code == protocol.NotFound && req.Resume != "" {

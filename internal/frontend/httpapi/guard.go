@@ -26,11 +26,14 @@ const TokenName = "api-token"
 
 // Token returns the home's token, and makes one if there is none.
 func Token(home config.Home) (token string, err error) {
-	if text, err := safefile.ReadText(home.Path(TokenName)); err != nil || strings.TrimSpace(text) != "" {
-		return strings.TrimSpace(text), err
+	stored, err := safefile.ReadText(home.Path(TokenName))
+	token = strings.TrimSpace(stored)
+	if err != nil || token != "" {
+		return token, err
 	}
 	err = safefile.Update(home.Path(TokenName), func(text string) (string, error) {
-		if token = strings.TrimSpace(text); token == "" {
+		token = strings.TrimSpace(text) // another process may have been quicker
+		if token == "" {
 			token = rand.Text() + rand.Text()
 			text = token
 		}
@@ -43,20 +46,31 @@ func Token(home config.Home) (token string, err error) {
 // even with it, also one whose name has been pointed at this machine.
 func Guard(token string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		host, origin := (&url.URL{Host: r.Host}).Hostname(), r.Header.Get("Origin")
-		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		origin := r.Header.Get("Origin")
 		switch {
-		case !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback():
+		case !IsLoopback(r.Host):
 			writeJSON(w, http.StatusForbidden, protocol.Error{Message: "the Host must be localhost or a loopback address"})
 		case origin != "" && origin != "http://"+r.Host:
 			writeJSON(w, http.StatusForbidden, protocol.Error{Message: "requests from web pages are refused"})
-		case r.URL.Path != healthPath && (token == "" || !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(strings.TrimSpace(given)), []byte(token)) != 1):
+		case r.URL.Path != healthPath && !hasToken(r, token):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			writeJSON(w, http.StatusUnauthorized, protocol.Error{Message: "send Authorization: Bearer with the contents of " + TokenName + " in chela's home"})
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+// IsLoopback reports whether a request's Host names this machine.
+func IsLoopback(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	return strings.EqualFold(name, "localhost") || net.ParseIP(name).IsLoopback()
+}
+
+func hasToken(r *http.Request, token string) bool {
+	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	matches := subtle.ConstantTimeCompare([]byte(strings.TrimSpace(given)), []byte(token)) == 1
+	return token != "" && strings.EqualFold(scheme, "Bearer") && matches
 }
 
 // Listen opens a port on loopback alone; 0 takes any free one.

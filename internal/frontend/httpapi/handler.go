@@ -115,7 +115,8 @@ func writeError(w http.ResponseWriter, err error) {
 		status = http.StatusConflict
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		status, err = http.StatusRequestEntityTooLarge, protocol.Errorf(protocol.Invalid, "a request is at most %d MiB", maxBodyBytes>>20)
+		status = http.StatusRequestEntityTooLarge
+		err = protocol.Errorf(protocol.Invalid, "a request is at most %d MiB", maxBodyBytes>>20)
 	}
 	writeJSON(w, status, wireError(err))
 }

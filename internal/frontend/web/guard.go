@@ -4,12 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
+	"chela/internal/frontend/httpapi"
 	"chela/internal/protocol"
 )
 
@@ -50,14 +50,9 @@ func parsePublicURL(text string) (*url.URL, error) {
 	return &url.URL{Scheme: "https", Host: strings.TrimSuffix(address.Host, ":443")}, nil
 }
 
-func isLoopback(host string) bool {
-	name := (&url.URL{Host: host}).Hostname()
-	return strings.EqualFold(name, "localhost") || net.ParseIP(name).IsLoopback()
-}
-
 // refusal says why a request is not one of the page's own, or is "".
 func (t *terms) refusal(r *http.Request) string {
-	local := isLoopback(r.Host)
+	local := httpapi.IsLoopback(r.Host)
 	origin := r.Header.Get("Origin")
 	ownOrigin := local && origin == "http://"+r.Host || t.public != nil && origin == t.public.String()
 	site := r.Header.Get("Sec-Fetch-Site")
@@ -122,7 +117,7 @@ func (s *Server) admits(r *http.Request) bool {
 
 // cameOverTLS is true of a request through a proxy.
 func cameOverTLS(r *http.Request) bool {
-	return !isLoopback(r.Host) || r.Header.Get("X-Forwarded-Proto") == "https"
+	return !httpapi.IsLoopback(r.Host) || r.Header.Get("X-Forwarded-Proto") == "https"
 }
 
 // sharesCookie is true of a browser on loopback, which sends the cookie to the server on any other port too.

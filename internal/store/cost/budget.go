@@ -3,8 +3,8 @@ package cost
 import (
 	"crypto/rand"
 	"fmt"
-	"math"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -107,7 +107,8 @@ func (b *Budget) hold(estimate float64) (settle func(usd float64), err error) {
 	}
 	release := func() {}
 	if b.limits.Daily > 0 {
-		if release, err = b.holdToday(estimate); err != nil {
+		release, err = b.holdToday(estimate)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -116,37 +117,26 @@ func (b *Budget) hold(estimate float64) (settle func(usd float64), err error) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		release()
-		b.spent, b.held = b.spent+usd, math.Max(b.held-estimate, 0)
+		b.spent += usd
+		b.held = max(b.held-estimate, 0)
 	}, nil
 }
+
+const holdPrefix = "hold_"
 
 // holdToday shows a call under way to other processes, as a locked file whose
 // name is the estimate. The kernel drops the lock of a process that dies.
 func (b *Budget) holdToday(estimate float64) (release func(), err error) {
-	const prefix = "hold_"
-	folder := b.ledger.home
-	unlock, err := safefile.Lock(folder.Path("logs", "holds", "all"))
+	folder := b.ledger.home.Path("logs", "holds")
+	unlock, err := safefile.Lock(filepath.Join(folder, "all"))
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 	// A call is logged before its hold goes, so in this order none is missed.
-	files, err := os.ReadDir(folder.Path("logs", "holds"))
+	held, err := heldIn(folder)
 	if err != nil {
 		return nil, err
-	}
-	var held float64
-	for _, file := range files {
-		if name, isHold := strings.CutPrefix(file.Name(), prefix); isHold {
-			other := flock.New(folder.Path("logs", "holds", file.Name()))
-			if abandoned, _ := other.TryLock(); abandoned {
-				remove(other)
-				continue
-			}
-			amount, _, _ := strings.Cut(name, "_")
-			usd, _ := strconv.ParseFloat(amount, 64)
-			held += usd
-		}
 	}
 	spent, err := b.ledger.spentToday()
 	if err != nil {
@@ -155,11 +145,31 @@ func (b *Budget) holdToday(estimate float64) (release func(), err error) {
 	if err := b.check(DailyLimit, spent+held, estimate); err != nil {
 		return nil, err
 	}
-	own := flock.New(folder.Path("logs", "holds", fmt.Sprintf("%s%.9f_%s", prefix, estimate, rand.Text())))
+	own := flock.New(filepath.Join(folder, fmt.Sprintf("%s%.9f_%s", holdPrefix, estimate, rand.Text())))
 	if err := own.Lock(); err != nil {
 		return nil, err
 	}
 	return func() { remove(own) }, nil
+}
+
+// heldIn sums the estimates of the calls under way, and removes those of processes that have died.
+func heldIn(folder string) (held float64, err error) {
+	files, err := os.ReadDir(folder)
+	for _, file := range files {
+		name, isHold := strings.CutPrefix(file.Name(), holdPrefix)
+		if !isHold {
+			continue
+		}
+		other := flock.New(filepath.Join(folder, file.Name()))
+		if abandoned, _ := other.TryLock(); abandoned {
+			remove(other)
+			continue
+		}
+		amount, _, _ := strings.Cut(name, "_")
+		usd, _ := strconv.ParseFloat(amount, 64)
+		held += usd
+	}
+	return held, err
 }
 
 func remove(hold *flock.Flock) {

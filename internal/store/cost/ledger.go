@@ -56,13 +56,15 @@ type Ledger struct {
 	home config.Home
 	now  func() time.Time
 
-	mu sync.Mutex
-	// today is the sum of one day's log up to an offset.
-	today struct {
-		path   string
-		offset int64
-		usd    float64
-	}
+	mu    sync.Mutex
+	today daySum
+}
+
+// A daySum is what one day's log holds up to an offset.
+type daySum struct {
+	path   string
+	offset int64
+	usd    float64
 }
 
 // Open touches no file.
@@ -106,7 +108,8 @@ func scan(path string, offset int64, each func(Entry), unreadable func(line int)
 	if _, err := f.Seek(offset, io.SeekStart); err != nil {
 		return offset, err
 	}
-	for lines, number := bufio.NewReaderSize(f, 64<<10), 1; ; number++ {
+	lines := bufio.NewReaderSize(f, 64<<10)
+	for number := 1; ; number++ {
 		line, err := lines.ReadBytes('\n')
 		if err != nil && !errors.Is(err, io.EOF) {
 			return offset, err
@@ -135,7 +138,7 @@ func (l *Ledger) spentToday() (float64, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if path := l.home.Path("logs", logName(l.now())); path != l.today.path {
-		l.today.path, l.today.offset, l.today.usd = path, 0, 0
+		l.today = daySum{path: path}
 	}
 	var err error
 	l.today.offset, err = scan(l.today.path, l.today.offset, func(e Entry) {
@@ -160,7 +163,8 @@ func (l *Ledger) Each(since time.Time, visit func(Entry)) (warning string, err e
 		}
 		path := l.home.Path("logs", name)
 		_, err := scan(path, 0, visit, func(line int) {
-			if count++; count == 1 {
+			count++
+			if count == 1 {
 				first = fmt.Sprint(path, ":", line)
 			}
 		})

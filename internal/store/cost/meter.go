@@ -119,7 +119,8 @@ func (m *Meter) Record(response *llm.Response, failure error) (Entry, error) {
 		Provider: model.Provider, Model: model.ID, Usage: llm.UsageOf(failure),
 	}
 	if response != nil {
-		e.Usage, e.Miss = response.Usage.Plus(response.Wasted), m.miss(response.Usage)
+		e.Usage = response.Usage.Plus(response.Wasted)
+		e.Miss = m.miss(response.Usage)
 		m.remember(response.Usage)
 	}
 	m.price(&e, response)
@@ -162,5 +163,6 @@ func (m *Meter) remember(usage protocol.Usage) {
 	// The caller may reuse its slice, so the messages are copied, into the space of the last.
 	messages := append(m.last.request.Messages[:0], m.call.request.Messages...)
 	m.last = m.call
-	m.last.request.Messages, m.last.reported = messages, usage.Prompt()
+	m.last.request.Messages = messages
+	m.last.reported = usage.Prompt()
 }

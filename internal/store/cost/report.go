@@ -29,13 +29,15 @@ type Total struct {
 
 // Add counts an entry.
 func (t *Total) Add(e Entry) {
-	t.Calls, t.Usage = t.Calls+1, t.Usage.Plus(e.Usage)
+	t.Calls++
+	t.Usage = t.Usage.Plus(e.Usage)
 	if e.USD == nil {
 		t.Unpriced++
 	} else {
 		t.PricedUSD += *e.USD
 	}
-	if t.USD = nil; t.Unpriced == 0 {
+	t.USD = nil
+	if t.Unpriced == 0 {
 		t.USD = new(t.PricedUSD)
 	}
 	t.HitRate = float64(t.Usage.CacheRead) / float64(max(t.Usage.Prompt(), 1))

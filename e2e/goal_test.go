@@ -52,3 +52,16 @@ func TestAGoalEndsWithItsTurn(t *testing.T) {
 	b.write("~/.chela/config.yaml", "memory: {summarize_on_exit: false}\n")
 	contains(t, b.pipe("/goal test -e ready\nremove it\n/goal\n", "--plain").exits(0).stdout, "gone", "There is no goal")
 }
+
+func TestAGoalIsGivenUpAfterTenEqualFailuresDespiteWork(t *testing.T) {
+	b := newBoxFunc(t, func(r llmtest.Request) llmtest.Reply {
+		if r.Index%2 == 0 {
+			return shellCall(fmt.Sprint("touch step", r.Index/2))
+		}
+		return llmtest.Say("done")
+	})
+	b.run("-p", "go", "--until", "echo always the same; false").exits(3)
+	if asked := len(b.model.Requests()); asked != 20 {
+		t.Errorf("%d model calls, want two before each of ten checks", asked)
+	}
+}

@@ -278,3 +278,18 @@ func TestTelegramTakesATypedYesWhileItsCommandWaits(t *testing.T) {
 	p.Say(owner, "Yes")
 	p.awaitFile("typed")
 }
+
+func TestTelegramChangesFolderAndStartsAfreshInTheSameMode(t *testing.T) {
+	p := newPhone(t, llmtest.Say("first"), shellCall("touch here"), llmtest.Say("second"))
+	p.write("sub/keep", "")
+	p.Say(owner, "/mode ask")
+	p.Say(owner, "an earlier matter")
+	p.gets("first")
+	p.Say(owner, "/cd sub")
+	p.Say(owner, "/new")
+	p.Say(owner, "work")
+	p.Press(owner, p.gets("touch here"), 0)
+	lacks(t, p.model.Requests()[1].Text(), "an earlier matter")
+	p.gets("second")
+	p.awaitFile("sub/here")
+}

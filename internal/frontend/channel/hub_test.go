@@ -227,3 +227,12 @@ func TestAChatGivesOnlyCommandsThatAddNoRights(t *testing.T) {
 		}
 	}
 }
+
+func TestAVeryLongAnswerComesWholeAsAFile(t *testing.T) {
+	h := newTestHub(t, t.TempDir(), &fakeService{})
+	text := strings.Repeat("word ", 100)
+	parts := h.pack(postTo("c", text)).parts
+	if whole, err := os.ReadFile(h.path("files", parts[len(parts)-1].Key)); len(parts) != 3 || string(whole) != text {
+		t.Errorf("got %d parts and the file %q (%v), want the start, a hint and the whole text", len(parts), whole, err)
+	}
+}

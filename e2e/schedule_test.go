@@ -312,3 +312,24 @@ func TestARunHasItsSchedulesFlagsAndKeepsItsModel(t *testing.T) {
 		t.Errorf("it ran on %s and may be %s late, want %s and 5m", model, late, llmtest.Model)
 	}
 }
+
+func TestPruningKeepsTheRunsThatTheUserWouldMiss(t *testing.T) {
+	done := llmtest.Say("done")
+	b := newScheduleBox(t, done, done, shellCall("touch made"), done, done, done, done, done)
+	b.ok("-p", "my own talk")
+	b.addRare("digest", "-p", "sum up")
+	for range 4 {
+		b.ok("schedule", "run", "digest")
+	}
+	runs := b.runsOf("digest")
+	plain, changed, repliedTo, newest := runs[0].SessionID, runs[1].SessionID, runs[2].SessionID, runs[3].SessionID
+	b.ok("-r", repliedTo, "-p", "why?")
+	b.ok("schedule", "remove", "digest")
+	contains(t, b.run("schedule", "prune", "digest", "--keep", "2").exits(2).stderr, "--yes")
+	contains(t, b.ok("schedule", "prune", "Digest", "--keep", "2", "--yes"), "Deleted 1 ")
+	listed := b.ok("sessions", "list", "--json")
+	contains(t, listed, "my own talk", changed, repliedTo, newest)
+	lacks(t, listed, plain)
+	contains(t, b.ok("schedule", "prune", "digest", "--keep", "0", "--yes"), "Deleted 1 ")
+	contains(t, b.ok("sessions", "list", "--json"), changed, repliedTo)
+}

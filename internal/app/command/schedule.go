@@ -73,6 +73,12 @@ func scheduleCommands() []engine.Command {
 		{Name: "schedule resume", Args: "NAME", Help: "Start a paused schedule again", Flags: []engine.Flag{monthly}, Run: withDesk(resumeSchedule)},
 		{Name: "schedule revoke", Args: "NAME", Help: "Take back all that you have allowed a schedule", Run: withDesk(revokeGrants)},
 		{Name: "schedule remove", Args: "NAME", Help: "Delete a schedule, and stop its run", Run: withDesk(removeSchedule)},
+		{Name: "schedule prune", Args: "NAME", Help: "Delete the conversations of a schedule's old runs", Only: engine.Shell, Run: withDesk(pruneRuns),
+			Details: "It keeps each run that changed files, was cut off, or has a reply of yours.",
+			Flags: []engine.Flag{
+				{Name: "keep", Kind: engine.Integer, Default: "20", Help: "keep the newest `N`"},
+				{Name: "yes", Help: "do not ask"},
+			}},
 		{Name: engine.WakeCommand, Args: "NAME", Help: "Have the daemon read a schedule again", Hidden: true, Only: engine.Shell, InDaemon: true, Run: wakeSchedule,
 			Flags: []engine.Flag{{Name: "adopt", Help: "run it in the caller's environment"}}},
 	}

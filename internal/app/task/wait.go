@@ -62,6 +62,8 @@ func observe(store session.Store, id string) glimpse {
 	return seen
 }
 
+// awaitChange returns when the conversation is worth reading again. It passes
+// over ordinary steps, or a long task would be read whole after each of them.
 func awaitChange(ctx context.Context, store session.Store, id string, before glimpse) error {
 	giveUp := time.Now().Add(handoverGrace)
 	for {
@@ -70,8 +72,18 @@ func awaitChange(ctx context.Context, store session.Store, id string, before gli
 			return ctx.Err()
 		case <-time.After(pollInterval):
 		}
-		if observe(store, id) != before || time.Now().After(giveUp) {
+		now := observe(store, id)
+		if now.held != before.held || time.Now().After(giveUp) {
 			return nil
+		}
+		if now.size == before.size {
+			continue
+		}
+		for stored, err := range store.Events(id, before.size) {
+			if err != nil || stored.Type == protocol.EventApproval || stored.Type == protocol.EventTurnEnd {
+				return nil // of an error, the next read says more
+			}
+			before.size = stored.End
 		}
 	}
 }

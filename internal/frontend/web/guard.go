@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/frontend/httpapi"
 	"chela/internal/protocol"
+	"chela/internal/system/config"
 )
 
 const (
@@ -29,25 +30,13 @@ const (
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; " +
 	"manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
-// parsePublicURL reads the setting web.public_url, and spells it as a browser spells an Origin.
+// parsePublicURL reads the setting web.public_url.
 func parsePublicURL(text string) (*url.URL, error) {
-	text = strings.ToLower(strings.TrimSpace(text))
-	if text == "" {
-		return nil, nil
+	address, err := config.Web{PublicURL: text}.PublicAddress()
+	if err != nil {
+		return nil, protocol.Errorf(protocol.Invalid, "web.public_url %v", err)
 	}
-	if !strings.Contains(text, "://") {
-		text = "https://" + text
-	}
-	address, err := url.Parse(text)
-	switch {
-	case err != nil || address.Hostname() == "":
-		return nil, protocol.Errorf(protocol.Invalid, "web.public_url must be an address such as https://chela.example.com")
-	case address.Scheme != "https":
-		return nil, protocol.Errorf(protocol.Invalid, "web.public_url must start with https://; over plain HTTP anyone on the network could take over the page")
-	case strings.Trim(address.Path, "/") != "" || address.RawQuery != "" || address.User != nil:
-		return nil, protocol.Errorf(protocol.Invalid, "web.public_url must be a host alone, without a path: https://%s", address.Host)
-	}
-	return &url.URL{Scheme: "https", Host: strings.TrimSuffix(address.Host, ":443")}, nil
+	return address, nil
 }
 
 // refusal says why a request is not one of the page's own, or is "".

@@ -95,7 +95,7 @@ func TestAnApprovedPushLeavesClosedFilesBehindAndNamesOtherSecrets(t *testing.T)
 	contains(t, said, "Secret files may go out with it: prod.tfvars.", "Secret values may go out in notes.txt (API_TOKEN)")
 
 	b.write("~/.chela/permissions.yaml", "terminal: {unsandboxed: ['git add *', 'git commit *', 'git push *']}")
-	contains(t, b.toolSays("shell", object("command", push)), "pushes secrets that the remote lacks", "prod.tfvars")
+	contains(t, b.toolSays("shell", object("command", push)), "the command is allowed, but it sends out secrets", "prod.tfvars")
 
 	b.sh("rm prod.tfvars; echo harmless >notes.txt")
 	b.toolSays("shell", object("command", push))

@@ -40,7 +40,7 @@ func (g *Gate) decide(p permit) policy.Decision {
 	}
 	// A rule allows a command, and says nothing of what later commits hold.
 	if decision.Effect == policy.Allow && decision.Unsandboxed && g.Rights.Mode() != protocol.FullAccess && g.secrets().Pushes(p.actions) {
-		decision = policy.Decision{Effect: policy.Ask, Rule: "built-in: pushing secrets", Reason: "the command is allowed, but it pushes secrets that the remote lacks", Unsandboxed: true}
+		decision = policy.Decision{Effect: policy.Ask, Rule: "built-in: pushing secrets", Reason: "the command is allowed, but it sends out secrets", Unsandboxed: true}
 	}
 	// The user may have said no to it before the restart, so a rule added since must not run it.
 	if decision.Effect == policy.Allow && g.Asker.restoredPermission(p.question.CallID) {

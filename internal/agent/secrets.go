@@ -14,7 +14,7 @@ type Secrets interface {
 	Planned(actions []policy.Action)
 	// Warning names the secrets that actions would push or publish, or is "".
 	Warning(ctx context.Context, actions []policy.Action) string
-	// Pushes reports whether actions would push a secret that the remote lacks.
+	// Pushes reports whether actions would push a secret that the remote lacks, or publish one.
 	Pushes(actions []policy.Action) bool
 }
 

@@ -79,14 +79,8 @@ func (s *State) Messages() []*protocol.Message {
 func (s *State) ContextTokens() int {
 	tokens := s.Counted
 	if tokens == 0 && s.Prefix != nil {
-		size := 0
-		for _, l := range s.Prefix.Layers {
-			size += len(l.Text)
-		}
-		for _, t := range s.Prefix.Tools {
-			size += len(t.Name) + len(t.Description) + len(t.Schema)
-		}
-		tokens = size / 4
+		prefix := llm.Request{System: s.Prefix.System(), Tools: s.Prefix.Tools}
+		tokens = prefix.Estimate()
 	}
 	for _, e := range s.History[s.CountedEntries:] {
 		tokens += llm.EstimateTokens(e.Message)

@@ -152,8 +152,8 @@ type listed struct {
 	Architecture struct {
 		Inputs []string `json:"input_modalities"`
 	} `json:"architecture"`
-	// Pricing has numbers as strings, among members of other kinds.
-	Pricing map[string]any `json:"pricing"`
+	// Pricing has USD a token as strings, among members of other kinds.
+	Pricing map[string]wire.Piece `json:"pricing"`
 }
 
 func (l listed) served() served {
@@ -168,8 +168,8 @@ func (l listed) served() served {
 		Server: map[string]string{"llamacpp": llamaCpp, "organization_owner": lmStudio, "vllm": "vllm"}[l.Owner],
 	}
 	perMillion := func(class string, otherwise float64) float64 {
-		text, _ := l.Pricing[class].(string)
-		if price, err := strconv.ParseFloat(text+"e6", 64); err == nil {
+		perToken := l.Pricing[class]
+		if price, err := strconv.ParseFloat(wire.TextOf(perToken)+"e6", 64); err == nil && perToken.Kind() == '"' {
 			return price
 		}
 		return otherwise
@@ -260,8 +260,8 @@ func (r *resolver) askOllama(ctx context.Context, e endpoint, id string) ([]serv
 
 func show(ctx context.Context, server wire.Server, name string) ([]served, error) {
 	var shown struct {
-		Capabilities []string       `json:"capabilities"`
-		Info         map[string]any `json:"model_info"`
+		Capabilities []string              `json:"capabilities"`
+		Info         map[string]wire.Piece `json:"model_info"`
 		Thinking     struct {
 			// Values holds true, false and the names of levels.
 			Values []wire.Piece `json:"values"`
@@ -273,8 +273,12 @@ func show(ctx context.Context, server wire.Server, name string) ([]served, error
 	lacks := func(ability string) bool {
 		return shown.Capabilities != nil && !slices.Contains(shown.Capabilities, ability)
 	}
-	window, _ := shown.Info[fmt.Sprint(shown.Info["general.architecture"], ".context_length")].(float64)
-	parameters, _ := shown.Info["general.parameter_count"].(float64)
+	number := func(key string) float64 {
+		n, _ := strconv.ParseFloat(wire.TextOf(shown.Info[key]), 64) // zero is unknown
+		return n
+	}
+	window := number(wire.TextOf(shown.Info["general.architecture"]) + ".context_length")
+	parameters := number("general.parameter_count")
 	return []served{{
 		ID: name, Window: int(window), Parameters: int64(parameters), Efforts: thinkingLevels(shown.Thinking.Values),
 		NoVision: lacks("vision"), NoTools: lacks("tools"), NoChat: lacks("completion"),

@@ -258,6 +258,11 @@ func TestDeleteTakesSubAgentsAlong(t *testing.T) {
 	child, err := store.New(protocol.Header{Workspace: "/project", Parent: log.State().ID, Agent: "explore"})
 	check(t, err)
 	check(t, errors.Join(child.Append(user(1, "look")), child.Close(), log.Close()))
+	for _, parent := range []*Log{log, child} { // as after it was resumed in another folder
+		moved, err := store.New(protocol.Header{Workspace: "/moved", Parent: parent.State().ID, Agent: "explore"})
+		check(t, err)
+		check(t, errors.Join(moved.Append(user(1, "look")), moved.Close()))
+	}
 	if newest, _ := store.Newest("/project"); newest != log.State().ID || len(store.List("")) != 1 {
 		t.Fatalf("a sub-agent is listed, or is the newest: %s", newest)
 	}

@@ -327,31 +327,6 @@ func (s Store) Save(h protocol.Header, created time.Time, events []protocol.Even
 	})
 }
 
-// Delete removes a conversation with its plan and its sub-agents' logs. It
-// fails with protocol.Locked while a process holds it.
-func (s Store) Delete(id string) error {
-	path, err := s.Path(id)
-	if err != nil {
-		return err
-	}
-	id = idOf(path)
-	unlock, err := s.lock(id)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	for _, child := range filesIn(strings.TrimSuffix(filepath.Dir(path), agentsSuffix) + agentsSuffix) {
-		for first := range child.Events(0) {
-			if first.Session != nil && first.Session.Parent == id {
-				err = errors.Join(err, s.Delete(child.ID))
-			}
-			break
-		}
-	}
-	// The listing's cache holds titles.
-	return errors.Join(err, os.Remove(path), os.RemoveAll(s.home.Path("plans", id)), os.RemoveAll(s.cachePath()))
-}
-
 // Resolve returns the whole id that starts with id.
 func (s Store) Resolve(id string) (string, error) {
 	path, err := s.Path(id)

@@ -102,6 +102,8 @@ type line struct {
 	seq        int64
 	turn       int
 	kind       protocol.EventType
+	// untrusted marks a result that brought a stranger's words to the model. Only an outline sets it.
+	untrusted bool
 }
 
 // lines yields each line of r, which starts at offset. The text is valid only

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"math"
@@ -38,6 +39,7 @@ func readOutline(f *os.File) (*outline, error) {
 			}
 			continue
 		}
+		l.untrusted = l.kind == protocol.EventToolEnd && isUntrusted(text)
 		o.lines, o.end = append(o.lines, l), l.end
 		if l.turn > o.lastTurn {
 			o.lastTurn, o.rewound = l.turn, nil
@@ -49,6 +51,15 @@ func readOutline(f *os.File) (*outline, error) {
 		}
 	}
 	return o, failed
+}
+
+// isUntrusted decodes only a line that says so, or one of version 1, which has no such field.
+func isUntrusted(toolEnd []byte) bool {
+	if !bytes.Contains(toolEnd, []byte(`"untrusted":`)) && !bytes.HasPrefix(toolEnd, []byte(`{"v":1,`)) {
+		return false
+	}
+	e, err := Decode(toolEnd)
+	return err == nil && e.ToolEnd != nil && e.ToolEnd.Result.Untrusted && !e.ToolEnd.ByUser
 }
 
 func (o *outline) rewind(r *protocol.Rewind) {
@@ -91,11 +102,16 @@ func (o *outline) summarizedThrough(f *os.File) int64 {
 // after its last summary.
 func (o *outline) fold(f *os.File) (State, error) {
 	through := o.summarizedThrough(f)
+	// One untrusted result is enough to mark the summary that replaces it.
+	var witness int64
+	if i := slices.IndexFunc(o.lines, func(l line) bool { return l.untrusted && o.stands(l) }); i >= 0 {
+		witness = o.lines[i].seq
+	}
 	needed := slices.DeleteFunc(slices.Clone(o.lines), func(l line) bool {
 		switch l.kind {
 		case protocol.EventAssistant, protocol.EventToolStart, protocol.EventToolEnd, protocol.EventCompaction,
 			protocol.EventApproval, protocol.EventAnswer, protocol.EventAdmitted, protocol.EventNotice:
-			return l.seq <= through || !o.stands(l)
+			return l.seq <= through && l.seq != witness || !o.stands(l)
 		}
 		return false
 	})

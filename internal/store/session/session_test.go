@@ -212,6 +212,22 @@ func TestResumeStartsFromTheLastSummary(t *testing.T) {
 	}
 }
 
+func TestASummaryOfAnUntrustedResultStaysUntrustedAfterResume(t *testing.T) {
+	for _, untrusted := range []bool{false, true} {
+		store, log := fresh(t)
+		result := protocol.ToolResult{CallID: "a", Text: `{"untrusted":true}`, Untrusted: untrusted}
+		check(t, log.Append(user(1, "go"), assistant(call("a")), protocol.Event{Type: protocol.EventToolEnd, ToolEnd: &protocol.ToolEnd{Result: result}}))
+		for turn := 2; turn <= 3; turn++ {
+			summary := &protocol.Compaction{Through: log.State().Seq, Summary: "summary"}
+			check(t, log.Append(append(exchange(turn, "q", "a"), protocol.Event{Type: protocol.EventCompaction, Compaction: summary})...))
+		}
+		live, resumed := log.State().History, reopen(t, store, log).State().History
+		if got := resumed[0].Message.Parts[0].Untrusted; got != untrusted || !reflect.DeepEqual(live, resumed) {
+			t.Errorf("after resume the summary has Untrusted %t, want %t and the live history", got, untrusted)
+		}
+	}
+}
+
 func TestASlowSubscriberMissesNoEvent(t *testing.T) {
 	_, log := fresh(t)
 	check(t, log.Append(user(1, "go")))

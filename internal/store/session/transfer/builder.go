@@ -179,7 +179,8 @@ func toolName(name string) string {
 
 // returned gives a call its result. A result that answers no waiting call becomes a note.
 func (b *builder) returned(id string, parts []protocol.Part, isError bool) {
-	result := protocol.ToolResult{Text: (&protocol.Message{Parts: parts}).Text(), IsError: isError}
+	// Which of another agent's tools read the web is not known.
+	result := protocol.ToolResult{Text: (&protocol.Message{Parts: parts}).Text(), IsError: isError, Untrusted: true}
 	for _, part := range parts {
 		if part.Image != nil {
 			result.Images = append(result.Images, *part.Image)

@@ -132,6 +132,22 @@ func TestAKilledCallIsMarkedUnknown(t *testing.T) {
 	}
 }
 
+func TestAKilledCallOfTheUsersGetsOneResultThatTheModelDoesNotRead(t *testing.T) {
+	store, log := fresh(t)
+	check(t, log.Append(append(exchange(1, "one", "1"), protocol.Event{Type: protocol.EventToolStart, ToolStart: &protocol.ToolStart{CallID: "user_a", Name: "shell"}})...))
+	state := reopen(t, store, reopen(t, store, log)).State()
+	var results []string
+	for e, err := range store.Events(state.ID, 0) {
+		check(t, err)
+		if e.ToolEnd != nil {
+			results = append(results, e.ToolEnd.Result.Text)
+		}
+	}
+	if len(results) != 1 || !strings.Contains(results[0], "unknown") || len(state.History) != 2 {
+		t.Fatalf("results %q, with %d messages for the model", results, len(state.History))
+	}
+}
+
 func TestADamagedLineCostsOnlyItself(t *testing.T) {
 	store, log := fresh(t)
 	check(t, log.Append(append(exchange(1, "one", "LOST"), exchange(2, "two", "kept")...)...))

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"maps"
 	"slices"
 
 	"chela/internal/format/words"
@@ -82,8 +83,7 @@ func (s *State) KilledResult() protocol.Result {
 }
 
 func (u *unfinished) canPark(q *protocol.Approval) bool {
-	byModel := slices.ContainsFunc(u.calls, func(c protocol.ToolCall) bool { return c.ID == q.CallID })
-	return u.turn && byModel && q.Agent == "" && q.Digest != "" && u.started[q.CallID].Held
+	return u.turn && u.isModels(q.CallID) && q.Agent == "" && q.Digest != "" && u.started[q.CallID].Held
 }
 
 func (s *State) unpark(callID string) {
@@ -141,6 +141,7 @@ func (s *State) afterCrash() []protocol.Event {
 			events = append(events, refusal(id))
 		}
 	}
+	events = append(events, s.unfinished.closeUsersCalls()...)
 	if !s.CanGoOn() {
 		return append(events, s.closeTurn(s.KilledResult())...)
 	}
@@ -150,6 +151,24 @@ func (s *State) afterCrash() []protocol.Event {
 		}
 	}
 	return events
+}
+
+// closeUsersCalls ends the calls that the model did not make, such as a !command or a goal's check.
+func (u *unfinished) closeUsersCalls() []protocol.Event {
+	var events []protocol.Event
+	for _, id := range slices.Sorted(maps.Keys(u.started)) {
+		if u.isModels(id) {
+			continue
+		}
+		closed := u.closeCall(protocol.ToolCall{ID: id, Name: u.started[id].Name})
+		closed[len(closed)-1].ToolEnd.ByUser = true
+		events = append(events, closed...)
+	}
+	return events
+}
+
+func (u *unfinished) isModels(callID string) bool {
+	return slices.ContainsFunc(u.calls, func(c protocol.ToolCall) bool { return c.ID == callID })
 }
 
 func refusal(approvalID string) protocol.Event {

@@ -197,6 +197,25 @@ func TestASecondHolderIsRefusedButMayFork(t *testing.T) {
 	}
 }
 
+func TestAForkEndsWithItsTurn(t *testing.T) {
+	store, log := fresh(t)
+	for turn, model := range []string{"first", "second", "third"} {
+		check(t, log.Append(protocol.Event{Type: protocol.EventModel, Model: &protocol.Model{ID: model}}))
+		check(t, log.Append(exchange(turn+1, "q", model)...))
+	}
+	check(t, log.Append(protocol.Event{Type: protocol.EventRewind, Rewind: &protocol.Rewind{Turns: []int{3}}}))
+	forked, err := store.Fork(log.State().ID, 1, "")
+	check(t, err)
+	state, err := store.Read(forked)
+	check(t, err)
+	if texts(state) != "q first" || state.Model != "first" {
+		t.Errorf("the fork has %q and the model %s, want turn 1 and its model", texts(state), state.Model)
+	}
+	if _, err := store.Fork(log.State().ID, 3, ""); protocol.CodeOf(err) != protocol.Invalid {
+		t.Errorf("a fork of a turn that was taken back: got %v, want a refusal", err)
+	}
+}
+
 func TestRewindHidesTurnsButNotTheirCost(t *testing.T) {
 	store, log := fresh(t)
 	check(t, log.Append(append(exchange(1, "one", "1"), exchange(2, "two", "2")...)...))

@@ -285,48 +285,6 @@ func (s Store) Standing(id string) ([]protocol.Event, error) {
 	return events, nil
 }
 
-// Fork copies a conversation up to the end of a turn, or with 0 whole, into
-// workspace, and returns the copy's id. What the original spent and was granted is not copied.
-func (s Store) Fork(id string, throughTurn int, workspace string) (string, error) {
-	events, err := s.Standing(id)
-	if err != nil {
-		return "", err
-	}
-	var kept []protocol.Event
-	found := throughTurn == 0
-	for _, e := range events[1:] {
-		if throughTurn > 0 && e.Turn > throughTurn {
-			break
-		}
-		found = found || e.Turn == throughTurn
-		if e.Approval != nil {
-			e.Approval.Digest = "" // only the original may run a call that waits
-		}
-		if e.Type != protocol.EventSpend && e.Type != protocol.EventGrant && e.Type != protocol.EventHandover {
-			kept = append(kept, e)
-		}
-	}
-	if !found {
-		return "", protocol.Errorf(protocol.Invalid, "conversation %s has no turn %d", id, throughTurn)
-	}
-	if workspace == "" {
-		workspace = events[0].Session.Workspace
-	}
-	return s.Save(protocol.Header{Workspace: workspace, Parent: events[0].Session.ID}, time.Now(), kept)
-}
-
-// Save stores a whole conversation under a new id. Events keep their turn, time
-// and rising numbers; those without a number or time get one.
-func (s Store) Save(h protocol.Header, created time.Time, events []protocol.Event) (string, error) {
-	return s.SaveStream(h, created, func(yield func(protocol.Event, error) bool) {
-		for _, e := range events {
-			if !yield(e, nil) {
-				return
-			}
-		}
-	})
-}
-
 // Resolve returns the whole id that starts with id.
 func (s Store) Resolve(id string) (string, error) {
 	path, err := s.Path(id)

@@ -25,6 +25,9 @@ type Log struct {
 	Damaged                   int
 	mask, maskKnown, maskDiff maskFunc
 
+	// syncing makes Sync wait for one that is under way, which may be writing the caller's events.
+	syncing sync.Mutex
+
 	mu          sync.Mutex
 	file        *os.File // nil until there is something to store
 	size        int64
@@ -177,6 +180,8 @@ func (l *Log) EndTurn(result protocol.Result) protocol.Result {
 
 // Sync waits until all events are on the disk.
 func (l *Log) Sync() error {
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
 	l.mu.Lock()
 	file, timer := l.file, l.syncTimer
 	l.syncTimer = nil

@@ -47,6 +47,8 @@ type Input struct {
 	Hidden func(path string) bool
 	// Readable reports a path outside the project that may be read unasked. It may be nil.
 	Readable func(path string) bool
+	// Mask hides secrets as the log does, so that a text can be found there again. It may be nil.
+	Mask func(text string) string
 	// Git is a status that was asked for ahead. It may be nil.
 	Git *GitStatus
 	// System takes the place of SOUL.md: the --system flag, or a sub-agent's definition.
@@ -68,6 +70,13 @@ type Input struct {
 // share is the bytes that make up a part of the model's window, within a cap.
 func (in Input) share(part, most int) int {
 	return min(cmp.Or(in.Model.ContextWindow, 128_000)*4/part, most)
+}
+
+func (in Input) masked(text string) string {
+	if in.Mask == nil {
+		return text
+	}
+	return in.Mask(text)
 }
 
 type builder struct {

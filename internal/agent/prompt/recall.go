@@ -147,7 +147,10 @@ func (b *builder) volatile() string {
 func Update(in Input, prefix *protocol.Prefix, history []protocol.Entry, previousTurn time.Time) *protocol.Message {
 	b := &builder{Input: in}
 	system := prefix.System()
-	seen := func(text string) bool { return strings.Contains(system, text) || said(history, text) }
+	seen := func(text string) bool {
+		text = in.masked(text)
+		return strings.Contains(system, text) || said(history, text)
+	}
 	changed := func(name string) bool {
 		info, err := os.Stat(memory.Open(in.Places).Path(name))
 		// A file's clock is coarser than ours.

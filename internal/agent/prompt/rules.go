@@ -64,7 +64,7 @@ func Nested(in Input, history []protocol.Entry, paths ...string) (note *protocol
 	var parts []protocol.Part
 	add := func(blocks []string, scope string) {
 		for _, block := range blocks {
-			if !said(history, block) {
+			if !said(history, in.masked(block)) {
 				parts = append(parts, protocol.TextPart(block+"\n"+scope+"\n"))
 			}
 		}
@@ -85,7 +85,7 @@ func Nested(in Input, history []protocol.Entry, paths ...string) (note *protocol
 			if in.Skills == nil {
 				continue
 			}
-			if index := b.skillIndex(in.Skills.Enter(dir)); index != "" && !said(history, index) {
+			if index := b.skillIndex(in.Skills.Enter(dir)); index != "" && !said(history, in.masked(index)) {
 				parts = append(parts, protocol.TextPart(index+"\n"))
 			}
 		}

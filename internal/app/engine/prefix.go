@@ -16,6 +16,7 @@ func (a *agentInstance) PromptInput(query string) prompt.Input {
 	in.Places = a.env.Policy.Places
 	in.Hidden = a.env.Policy.Hidden
 	in.Readable = a.env.Policy.Readable
+	in.Mask = a.conversation.Project.Masker.MaskKnown
 	in.System = a.config.system
 	in.NoTools = a.conversation.Request.NoTools
 	in.NoMemory = a.config.name != ""

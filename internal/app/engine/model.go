@@ -54,7 +54,8 @@ func (c *Conversation) connectFirst(ctx context.Context, earlier *protocol.Model
 	if goesOn && c.Request.Model == "" { // whoever answers an approval may have other variables
 		named = false
 	}
-	if earlier == nil || named {
+	// Another agent's transcript names a model, but not where it ran.
+	if earlier == nil || earlier.Provider == "" || named {
 		return c.connectWith(ctx, c.modelOptions(c.Request.Model))
 	}
 	opts := c.modelOptions(earlier.Ref())

@@ -33,3 +33,23 @@ func TestAnImportGoesOnWithTheUsersOwnModel(t *testing.T) {
 		t.Errorf("a provider that merely has a key got %d requests", n)
 	}
 }
+
+func TestThePromptHasWhatChangedJustBeforeIt(t *testing.T) {
+	t.Parallel()
+	needs(t, "sh")
+	for name, run := range map[string]func(b *box){
+		"a hook": func(b *box) {
+			b.write("~/.chela/hooks.json", `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"sleep 0.1; touch made"}]}]}}`)
+			b.ok("-p", "hi")
+		},
+		"a command": func(b *box) { b.pipe("!sleep 0.1; touch made\nhi\n", "--plain").exits(0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBoxFunc(t, func(llmtest.Request) llmtest.Reply { return llmtest.Say("ok") })
+			b.sh("git init -q")
+			run(b)
+			lacks(t, b.model.Requests()[0].System, "no changes") // a slow machine has no list at all
+			contains(t, b.model.Requests()[0].System, "Top of the folder: made")
+		})
+	}
+}

@@ -108,6 +108,7 @@ func (ch *changes) protectCall(ctx context.Context, call checkpoint.Call) (done 
 // ProtectChange implements agent.Host.
 func (a *agentInstance) ProtectChange(ctx context.Context, change agent.Change) (done func(), err error) {
 	c := a.conversation
+	c.gitStatus.Store(nil) // it is about to be out of date
 	// The temporary folder and a sub-agent's worktree are chela's own, and go away by themselves.
 	own := []string{a.env.Temp}
 	if a.env != c.env {

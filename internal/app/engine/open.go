@@ -35,7 +35,9 @@ func (e *Engine) newConversation(ctx context.Context, req protocol.OpenRequest, 
 		c.leaveWorktree(ctx, log.State().LastTurn)
 		return nil, errors.Join(err, log.Close())
 	}
-	c.gitStatus.Store(gitStatus)
+	if !c.hooks.Has(hook.SessionStart) && !c.hooks.Has(hook.UserPromptSubmit) { // those may change files first
+		c.gitStatus.Store(gitStatus)
+	}
 	c.reportLostWork(ctx)
 	c.runner.Go(c.runStartHooks)
 	if req.Record != "" {
@@ -58,7 +60,7 @@ func (e *Engine) newConversation(ctx context.Context, req protocol.OpenRequest, 
 // askGitAhead lets git work while the conversation is built, if its first prompt follows at once.
 func (c *Conversation) askGitAhead() *prompt.GitStatus {
 	req := c.Request
-	if req.Interactive || req.Resume != "" || req.NoTools || req.Worktree {
+	if req.Interactive || req.Resume != "" || req.NoTools || req.Worktree || c.deps.Unsaved {
 		return nil
 	}
 	return prompt.AskGit(c.Project.Places, c.Project.Env)

@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 
 	"chela/internal/model/llmtest"
+	"chela/internal/protocol"
 )
 
 func TestNestedRulesThatHoldASecretArriveOnce(t *testing.T) {
@@ -52,4 +54,23 @@ func TestThePromptHasWhatChangedJustBeforeIt(t *testing.T) {
 			contains(t, b.model.Requests()[0].System, "Top of the folder: made")
 		})
 	}
+}
+
+func TestPlanModeAndAMoveOutlastACompactionInMidTurn(t *testing.T) {
+	t.Parallel()
+	b := newBoxFunc(t, func(r llmtest.Request) llmtest.Reply {
+		if r.Index == 0 || r.ForbidTools || strings.Contains(r.Text(), "<summary>") {
+			return llmtest.Say(strings.Repeat("This is what happened. ", 10))
+		}
+		reply := llmtest.Call("glob", object("pattern", "*"))
+		reply.Text = strings.Repeat("word ", 2000)
+		return reply.Using(protocol.Usage{Input: 2500 * r.Index, Output: 2500})
+	})
+	b.write("~/.chela/config.yaml", "memory: {compaction: {token_threshold: 9000, keep_recent_messages: 2}}\n")
+	id := b.run("-p", "hi", "--output-format", "json").exits(0).result().SessionID
+	check(t, os.Rename(b.dir, b.dir+"2"))
+	b.dir += "2"
+	contains(t, b.run("-c", "-p", "go on").stderr, "chela -r "+id)
+	b.ok("-r", id, "--plan", "-p", "study it")
+	contains(t, b.lastRequest().Text(), "<summary>", "Plan mode:", "The working folder is now "+b.dir)
 }

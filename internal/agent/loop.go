@@ -24,6 +24,8 @@ type Host interface {
 	NestedRules(paths []string) *protocol.Message
 	// News is what has happened beside the model since its last call, such as the end of a job.
 	News() []string
+	// Reminders tell the model again what a summary has taken from it, such as the mode.
+	Reminders() []protocol.Event
 	// Goal is what has to pass before the turn may end, or nil.
 	Goal() *Goal
 }

@@ -124,6 +124,9 @@ func (a *Agent) Compact(ctx context.Context, reason compact.Reason, focus string
 		return protocol.Compaction{}, err
 	}
 	err = log.Append(protocol.Event{Type: protocol.EventCompaction, Compaction: &c})
+	if err == nil && c.Summary != "" {
+		err = log.Append(a.Gate.Host.Reminders()...)
+	}
 	if err != nil || a.Gate.Agent != "" {
 		return c, err
 	}

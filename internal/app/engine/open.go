@@ -108,7 +108,7 @@ func (c *Conversation) noteMove(log *session.Log) error {
 		return nil
 	}
 	c.warnings = append(c.warnings, "This conversation began in "+state.Workspace+". It goes on in "+here+".")
-	c.preface.addNote(protocol.FromChela, "The working folder is now "+here+".")
+	c.preface.addNote(protocol.FromChela, folderNote(here))
 	return c.Sessions.Visit(here, state.ID)
 }
 

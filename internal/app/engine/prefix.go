@@ -92,6 +92,18 @@ func (a *agentInstance) NestedRules(paths []string) *protocol.Message {
 	return rules.As(protocol.KindRules, protocol.FromChela)
 }
 
+// Reminders implements agent.Host.
+func (a *agentInstance) Reminders() []protocol.Event {
+	events := a.modeNews()
+	// The prefix may name the folder that the conversation began in.
+	if here := a.env.Policy.Places.Workspace; here != a.Log.State().Workspace {
+		events = append(events, protocol.MessageEvent(protocol.Note(protocol.FromChela, folderNote(here))))
+	}
+	return events
+}
+
+func folderNote(here string) string { return "The working folder is now " + here + "." }
+
 // modeNews is the note that the model needs if its history, which undo and
 // compaction change, leaves it believing in another mode.
 func (a *agentInstance) modeNews() []protocol.Event {

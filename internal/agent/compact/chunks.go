@@ -63,7 +63,6 @@ func (j *job) inChunks(ctx context.Context, entries []protocol.Entry, question s
 		}
 		next, _ := j.call(ctx, j.fixed+llm.EstimateText(text), protocol.UserText(text)) // any failure ends in the digest
 		if next == "" && i == 0 {
-			j.unread = len(entries)
 			return ""
 		}
 		if next == "" {

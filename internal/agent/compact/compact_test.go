@@ -166,12 +166,20 @@ func TestABadSummaryFallsBackToADigest(t *testing.T) {
 			}
 			return answer, nil
 		}
+		told := false
+		c.Notify = func(...string) error {
+			told = true
+			return nil
+		}
 		c.user("the task")
 		for range 5 {
 			c.step(10, 10)
 		}
 		if result := c.compact(t); !strings.Contains(result.Summary, `- shell {"command":"make"}`) || !strings.Contains(c.text(), "the task") {
 			t.Errorf("%s: %q", name, result.Summary)
+		}
+		if want := name != "thin"; told != want {
+			t.Errorf("%s: the user was told: %t, want %t", name, told, want)
 		}
 	}
 }

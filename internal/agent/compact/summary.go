@@ -44,6 +44,9 @@ func (j *job) summarise(ctx context.Context, replaced []protocol.Entry, limit in
 	if !fits || llm.KindOf(err) == llm.ErrOverflow {
 		summary = j.inChunks(ctx, replaced, question, limit)
 	}
+	if summary == "" {
+		j.unread = len(replaced)
+	}
 	if len(summary) < thinSummary {
 		summary = strings.TrimSpace(summary + "\n" + digest(replaced, limit-len(summary)))
 	}

@@ -146,7 +146,9 @@ func TestReplayFollowsWhateverARunDid(t *testing.T) {
 		"compaction": func(b *box) {
 			b.write("~/.chela/config.yaml", "memory: {compaction: {token_threshold: 9000, keep_recent_messages: 2}}\n")
 			b.ok("-p", "work", "--record", "run.jsonl")
-			contains(b.t, b.read("run.jsonl"), `"purpose":"compaction"`)
+			contains(b.t, b.read("run.jsonl"), `"purpose":"compaction"`, `"token_threshold":9000`)
+			// Another release, or a note that the replay lacks, would put the cut elsewhere.
+			b.write("run.jsonl", strings.Replace(b.read("run.jsonl"), `"token_threshold":9000`, `"token_threshold":0`, 1))
 		},
 		"commands between turns": func(b *box) {
 			b.pipe("work\n/compact\nhello\n/undo\n!touch f\n/undo\n/model other\n!echo x\nagain\n/new\nfresh\n", "--plain", "--record", "run.jsonl").exits(0)

@@ -50,6 +50,7 @@ func (r *rig) Connection() *provider.Connection       { return r.conn }
 func (r *rig) NestedRules([]string) *protocol.Message { return nil }
 func (r *rig) News() []string                         { return nil }
 
+func (r *rig) AgentNews() []string         { return nil }
 func (r *rig) Reminders() []protocol.Event { return nil }
 
 func (r *rig) Goal() *Goal { return r.goal }

@@ -24,6 +24,8 @@ type Host interface {
 	NestedRules(paths []string) *protocol.Message
 	// News is what has happened beside the model since its last call, such as the end of a job.
 	News() []string
+	// AgentNews has the results of the sub-agents that have ended in the background since then.
+	AgentNews() []string
 	// Reminders tell the model again what a summary has taken from it, such as the mode.
 	Reminders() []protocol.Event
 	// Goal is what has to pass before the turn may end, or nil.
@@ -44,6 +46,8 @@ type Agent struct {
 	// Model is the agent's own series of model calls.
 	Model      *MeteredModel
 	Compaction config.Compaction
+	// Compactor, if set, is asked before every step in place of compact.Due and compact.Run.
+	Compactor Compactor
 	// MaxSteps caps its own model calls in a turn; zero is no cap.
 	MaxSteps int
 	// Schema, if set, is the form that the final answer must have.
@@ -163,6 +167,9 @@ func (t *turn) takeStep() error {
 // catchUp gives the model all that came in since its last call.
 func (t *turn) catchUp() error {
 	if err := t.note(t.Gate.Host.News()...); err != nil {
+		return err
+	}
+	if err := t.noteFrom(protocol.FromAgent, t.Gate.Host.AgentNews()...); err != nil {
 		return err
 	}
 	return t.Gate.Log.Deliver()

@@ -19,10 +19,13 @@ const StopInterrupted protocol.StopReason = "interrupted"
 // maxRecoveries bounds the compactions that one refused request may cause.
 const maxRecoveries = 3
 
+// A Compactor decides a compaction, as compact.Run does.
+type Compactor func(ctx context.Context, in compact.Input) (protocol.Compaction, error)
+
 // askModel gets the model's next answer into the log, making room first if need be.
 func (a *Agent) askModel(ctx context.Context, connection func() *provider.Connection) (*llm.Response, error) {
 	state := a.Gate.Log.State()
-	if compact.Due(state.ContextTokens(), a.Gate.Host.Connection().Model, a.Compaction) {
+	if a.Compactor != nil || compact.Due(state.ContextTokens(), a.Gate.Host.Connection().Model, a.Compaction) {
 		if _, err := a.Compact(ctx, compact.Automatic, ""); err != nil && !errors.Is(err, compact.ErrNothing) && !errors.Is(err, errCompactionRefused) {
 			return nil, err
 		}
@@ -101,7 +104,11 @@ func (a *Agent) Compact(ctx context.Context, reason compact.Reason, focus string
 	// Hooks hear of a compaction once it is certain, and before it costs a call.
 	consult := sync.OnceValue(func() error { return a.consultBeforeCompaction(ctx, reason, focus) })
 	summarize := a.Account.Meter("compaction").Summarizer(conn)
-	c, err := compact.Run(ctx, compact.Input{
+	decide := a.Compactor
+	if decide == nil {
+		decide = compact.Run
+	}
+	c, err := decide(ctx, compact.Input{
 		Reason: reason, Focus: focus, History: state.History, Prefix: state.Prefix, Plan: state.Plan, Tokens: state.ContextTokens(),
 		Model: conn.Model, Settings: a.Compaction, CacheKey: state.ID,
 		Notify: func(notices ...string) error {

@@ -55,7 +55,7 @@ const (
 // Sender says whose words a user-role message holds.
 type Sender string
 
-// FromAgent is the task that an agent gives to its sub-agent.
+// FromAgent is the task that an agent gives to its sub-agent, or the result of one that worked in the background.
 const (
 	FromUser  Sender = "user"
 	FromAgent Sender = "agent"

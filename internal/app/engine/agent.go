@@ -86,6 +86,9 @@ func (a *agentInstance) configure(config agentConfig) {
 		Gate: a.gate, Caller: c.tracer.WrapCalls(c.deps.WrapCalls(a.Log, a.gate)), Account: c.account, Model: c.account.Meter(purpose),
 		Compaction: p.Settings.Memory.Compaction, MaxSteps: maxSteps, Schema: config.schema,
 	}
+	if config.parent == nil {
+		a.loop.Compactor = c.deps.Compactor
+	}
 }
 
 func (a *agentInstance) newRegistry() *tool.Registry {
@@ -154,4 +157,7 @@ func (a *agentInstance) Notify(texts ...string) {
 }
 
 // News is what has happened beside the model since its last call.
-func (a *agentInstance) News() []string { return slices.Concat(a.local.News(), a.launcher.News()) }
+func (a *agentInstance) News() []string { return a.local.News() }
+
+// AgentNews implements agent.Host.
+func (a *agentInstance) AgentNews() []string { return a.launcher.News() }

@@ -19,6 +19,8 @@ type Dependencies struct {
 	Interceptor agent.Interceptor
 	// WrapCalls stands between each agent's loop and its gate.
 	WrapCalls func(log *session.Log, gate agent.Caller) agent.Caller
+	// Compactor decides when and how the conversation's own agent compacts.
+	Compactor agent.Compactor
 	// Records is the home that takes the conversation's logs, and Ledger the one that takes its costs.
 	Records, Ledger config.Home
 	// Configure may change the settings before anything reads them.

@@ -47,6 +47,12 @@ func (c *Conversation) readMention(ctx context.Context, file mention.Mention, or
 	return c.gate.Call(ctx, userCall("read_file", lines), origin)
 }
 
+// AttachAgain reads the file that a part of an earlier prompt holds, and returns the part's text
+// as it would be now. A part that is no file, or whose file cannot be read unasked, keeps its text.
+func (c *Conversation) AttachAgain(ctx context.Context, part protocol.Part) (string, error) {
+	return mention.Again(ctx, c.readMention, part.Text)
+}
+
 // StartWithMentions starts a turn for a command, with the files that its text names.
 func (c *Conversation) StartWithMentions(ctx context.Context, typed, text string) (protocol.Reply, error) {
 	attached, err := mention.AttachNamed(ctx, c.Places(), c.readMention, text)

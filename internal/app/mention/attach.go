@@ -91,11 +91,7 @@ func (a *Attached) add(file Mention, outcome agent.Outcome) {
 		a.Notices = append(a.Notices, path+" was not attached: "+reason)
 		return
 	}
-	lines := ""
-	if file.First > 0 {
-		lines = fmt.Sprintf(` lines="%d-%d"`, file.First, file.Last)
-	}
-	part := protocol.TextPart(fileBlock(path, lines, outcome.Result.Text))
+	part := protocol.TextPart(fileBlock(file, outcome.Result.Text))
 	part.Untrusted = outcome.Result.Untrusted
 	a.Parts = append(a.Parts, part)
 	for _, image := range outcome.Result.Images {
@@ -103,8 +99,28 @@ func (a *Attached) add(file Mention, outcome agent.Outcome) {
 	}
 }
 
-func fileBlock(path, attributes, text string) string {
-	return fmt.Sprintf("<file path=%q%s>\n%s\n</file>", path, attributes, text)
+const blockPath, blockLines = "<file path=%q", ` lines="%d-%d"`
+
+func fileBlock(file Mention, text string) string {
+	head := fmt.Sprintf(blockPath, file.Path)
+	if file.First > 0 {
+		head += fmt.Sprintf(blockLines, file.First, file.Last)
+	}
+	return head + ">\n" + text + "\n</file>"
+}
+
+// Again reads the file of a block that was attached before, and returns the block as
+// it would be now. Any other text, and a file that cannot be read unasked, stays as it is.
+func Again(ctx context.Context, read ReadFunc, block string) (string, error) {
+	var file Mention
+	if found, _ := fmt.Sscanf(block, blockPath+blockLines, &file.Path, &file.First, &file.Last); found == 0 { // most have no lines
+		return block, nil
+	}
+	outcome, err := read(ctx, file, agent.Mention)
+	if err != nil || outcome.Refusal != nil {
+		return block, err
+	}
+	return fileBlock(file, outcome.Result.Text), nil
 }
 
 // isOutsideImage recognises a screenshot that the user names by its own path. A

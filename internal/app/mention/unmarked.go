@@ -54,7 +54,7 @@ func (u Unmarked) Attach(ctx context.Context, typed string) (parts []protocol.Pa
 			continue
 		}
 		content, lines := file.Unnumbered(outcome.Result.Text)
-		text := fileBlock(name, "", outcome.Result.Text)
+		text := fileBlock(Mention{Path: name}, outcome.Result.Text)
 		if isSmall && lines > 0 {
 			text = redraft.Block(fmt.Sprintf("%s (%d lines)", name, lines), content)
 		}

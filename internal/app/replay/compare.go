@@ -57,11 +57,21 @@ func (p *player) isShippedSkill(entry string) bool {
 	return known && found.Path == ""
 }
 
-// comparedMessages spells a request without chela's own remarks. Live results are compared one by one instead.
-func (p *player) comparedMessages(messages []*protocol.Message) string {
-	return showMessages(slices.DeleteFunc(slices.Clone(messages), func(m *protocol.Message) bool {
-		return isRemark(m) || p.Live && m.Role == protocol.RoleTool
-	}))
+// comparedMessages spells a request without chela's own remarks. Live results
+// are compared as they come, except a sub-agent's, which only its requests show.
+func (p *player) comparedMessages(messages []*protocol.Message, ofAgent bool) string {
+	var compared []*protocol.Message
+	for _, m := range messages {
+		switch isLive := p.Live && m.Role == protocol.RoleTool; {
+		case isRemark(m), isLive && !ofAgent:
+		case isLive && len(m.Parts) == 1 && m.Parts[0].Result != nil:
+			text := protocol.TextPart(p.comparedResult(*m.Parts[0].Result, ""))
+			compared = append(compared, &protocol.Message{Role: m.Role, Parts: []protocol.Part{text}})
+		default:
+			compared = append(compared, m)
+		}
+	}
+	return showMessages(compared)
 }
 
 func isRemark(m *protocol.Message) bool {
@@ -73,6 +83,8 @@ func isRemark(m *protocol.Message) bool {
 func (p *player) comparedResult(result protocol.ToolResult, kind tool.Kind) string {
 	foreign := result.Family == protocol.FamilyMCP || result.Family == protocol.FamilyPlugin
 	switch {
+	case result.Family == protocol.FamilyAgent: // a recorded answer, and names that depend on chance
+		result.Text = ""
 	case p.format == version && p.Chela == p.stage.Version(), foreign:
 	case kind == tool.KindExecute, !result.IsError && (kind == tool.KindRead || kind == tool.KindSearch):
 		result.Text = strings.TrimSpace(toolRemark().ReplaceAllString(result.Text, ""))

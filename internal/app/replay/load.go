@@ -48,6 +48,8 @@ type turn struct {
 	// before is the framing, and what the user did between turns.
 	before, opening []protocol.Event
 	steps           []*step
+	// goal is the command that had to pass, if there was one.
+	goal string
 	// end is nil where the recording stops in the middle.
 	end *protocol.Result
 }
@@ -159,6 +161,7 @@ type folder struct {
 	prefix string
 	// lastTurn is the highest number so far.
 	lastTurn int
+	goal     string
 	agents   map[string]int
 }
 
@@ -176,6 +179,10 @@ func (f *folder) add(l line) {
 	opens := e != nil && e.User != nil && e.Turn > f.lastTurn
 	if opens {
 		f.lastTurn = e.Turn
+		t.goal = f.goal
+	}
+	if e != nil && e.Options != nil {
+		f.goal = e.Options.Until
 	}
 	switch {
 	case e != nil && isBookkeeping(e):

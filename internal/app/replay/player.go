@@ -43,6 +43,8 @@ type position struct {
 	expected map[string]protocol.ToolResult
 	// queuedThrough counts the steps whose followers have been queued.
 	queuedThrough int
+	// compactedAt is one more than next was at the last compaction.
+	compactedAt int
 	// kinds are those of the live calls that are under way, by id.
 	kinds map[string]tool.Kind
 	// cutShort says that the turn was stopped where its recording stops.
@@ -122,7 +124,9 @@ func (p *player) answer(_ context.Context, purpose string, req *llm.Request, onD
 		return &llm.Response{Message: c.Answer.Message, Stop: c.Answer.Stop, Usage: c.Answer.Usage}, nil
 	case c.Failure.Interrupted:
 		onDelta(llm.Delta{Kind: llm.DeltaText, Text: c.Failure.Message})
-		p.stop()
+		if req.CacheKey == p.stage.ID { // a sub-agent in the background ends ahead of its time
+			p.stop()
+		}
 		return nil, context.Canceled
 	}
 	return nil, &llm.Error{Kind: c.Failure.Kind, Message: c.Failure.Message}
@@ -137,7 +141,8 @@ func (p *player) recordedCall(purpose string, req *llm.Request) *call {
 	}
 	s := p.seriesOf(req.CacheKey)
 	var c *call
-	if req.CacheKey != p.stage.ID {
+	ofAgent := req.CacheKey != p.stage.ID
+	if ofAgent {
 		c = p.ofAgent(s, req)
 	} else if p.next < len(p.steps) {
 		c = p.steps[p.next].call
@@ -170,7 +175,7 @@ func (p *player) recordedCall(purpose string, req *llm.Request) *call {
 		return nil
 	}
 	// A compaction only asks, in chela's words, about a history that has been compared already.
-	if purpose != "compaction" && !p.compare("the request differs", p.comparedMessages(s.recorded[keptThen:]), p.comparedMessages(req.Messages[keptNow:])) {
+	if purpose != "compaction" && !p.compare("the request differs", p.comparedMessages(s.recorded[keptThen:], ofAgent), p.comparedMessages(req.Messages[keptNow:], ofAgent)) {
 		return nil
 	}
 	if c.edited {
@@ -225,7 +230,7 @@ func (p *player) stub(c protocol.ToolCall) (protocol.ToolResult, bool) {
 
 // isMessage reports the events that both logs have, which chela's remarks may not be.
 func isMessage(e *protocol.Event) bool {
-	return e.User != nil && e.User.Typed != "" || e.Assistant != nil || e.ToolEnd != nil && !e.ToolEnd.ByUser
+	return e.User != nil && (e.User.Typed != "" || e.User.Message.Kind == protocol.KindRules) || e.Assistant != nil || e.ToolEnd != nil && !e.ToolEnd.ByUser
 }
 
 func (p *player) observe(e *protocol.Event) {
@@ -249,24 +254,4 @@ func (p *player) observe(e *protocol.Event) {
 			p.compare("the result of "+got.Name+" differs", p.comparedResult(want, p.kinds[got.CallID]), p.comparedResult(got, p.kinds[got.CallID]))
 		}
 	}
-}
-
-func (p *player) noteRecorded(events []protocol.Event) {
-	for _, e := range events {
-		if isMessage(&e) {
-			p.recordedSeqs = append(p.recordedSeqs, e.Seq)
-		}
-	}
-}
-
-// ownSeq is the replay's number for the last message up to a recorded event.
-func (p *player) ownSeq(recorded int64) int64 {
-	n, _ := slices.BinarySearch(p.recordedSeqs, recorded+1)
-	if n = min(n, len(p.ownSeqs)); n > 0 {
-		return p.ownSeqs[n-1]
-	}
-	if len(p.earlier) > 0 { // which kept their numbers
-		return min(recorded, p.earlier[len(p.earlier)-1].Seq)
-	}
-	return 0
 }

@@ -14,8 +14,10 @@ import (
 	"chela/internal/app/project"
 	"chela/internal/model/provider"
 	"chela/internal/protocol"
+	"chela/internal/safety/policy"
 	"chela/internal/system/config"
 	"chela/internal/system/workspace"
+	"chela/internal/tool"
 )
 
 // Options choose what a replay does for real.
@@ -141,8 +143,8 @@ func (p *player) playTurn(ctx context.Context, t *turn) error {
 		return err
 	}
 	recorded := cmp.Or(t.end, &protocol.Result{Status: protocol.Interrupted})
+	p.noteRecorded(t.events())
 	if len(p.steps) == 0 { // the loop had no part in it, as when the prompt went straight to a sub-agent
-		p.noteRecorded(t.opening)
 		return p.stage.Log.Append(append(t.opening, protocol.Event{Type: protocol.EventTurnEnd, TurnEnd: recorded})...)
 	}
 	opening := slices.DeleteFunc(slices.Clone(t.opening), func(e protocol.Event) bool { return e.User == nil })
@@ -157,7 +159,6 @@ func (p *player) playTurn(ctx context.Context, t *turn) error {
 		return errors.New(result.Error)
 	}
 	p.judge(t, *recorded, result)
-	p.noteRecorded(t.events())
 	if err := p.stage.Log.Deliver(); err != nil { // what was typed under an interrupted turn
 		return err
 	}
@@ -180,12 +181,19 @@ func (p *player) prepare(ctx context.Context, t *turn) (err error) {
 			p.noteRecorded([]protocol.Event{e})
 			err = log.Append(e)
 		case e.Compaction != nil && !p.asking():
-			e.Compaction.Through, e.Compaction.StubThrough = p.ownSeq(e.Compaction.Through), p.ownSeq(e.Compaction.StubThrough)
+			e.Compaction = new(p.renumbered(*e.Compaction))
 			err = log.Append(e)
+		case e.Type == protocol.EventMode && p.Live && p.Mode == "":
+			err = p.stage.SetMode(protocol.Weaker(p.stage.Project.Policy.File.Mode, e.Mode))
 		case e.ToolStart != nil && e.ToolStart.Arguments != nil && p.Live:
 			_, err = p.stage.Call(ctx, e.ToolStart.Name, e.ToolStart.Arguments)
 		}
 		if err != nil {
+			return err
+		}
+	}
+	if p.Live {
+		if err := errors.Join(p.setGoal(t.goal), p.attachAgain(ctx, t.opening)); err != nil {
 			return err
 		}
 	}
@@ -194,6 +202,33 @@ func (p *player) prepare(ctx context.Context, t *turn) (err error) {
 	}
 	if state := log.State(); state.Prefix == nil || state.ModelInUse == nil {
 		return protocol.Errorf(protocol.Invalid, "the recording lacks its model or its system prompt")
+	}
+	return nil
+}
+
+// setGoal leaves out a command that would ask: a goal's check never does, since it counts as the user's own.
+func (p *player) setGoal(command string) error {
+	check := policy.Action{Kind: policy.Command, Target: command, Dir: p.stage.Places().Workspace}
+	if command != "" && !p.stage.Allows(check) {
+		command = ""
+	}
+	return p.stage.SetGoal(command)
+}
+
+// attachAgain reads the files that came with a turn's prompts, as the tools let the model replace only what it has read.
+func (p *player) attachAgain(ctx context.Context, opening []protocol.Event) error {
+	for _, e := range opening {
+		if e.User == nil || e.User.Typed == "" {
+			continue
+		}
+		for _, part := range e.User.Message.Parts {
+			now, err := p.stage.AttachAgain(ctx, part)
+			if err != nil {
+				return err
+			}
+			p.compare("an attached file differs",
+				p.comparedResult(protocol.ToolResult{Text: part.Text}, tool.KindRead), p.comparedResult(protocol.ToolResult{Text: now}, tool.KindRead))
+		}
 	}
 	return nil
 }

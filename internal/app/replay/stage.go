@@ -43,6 +43,7 @@ func (p *player) openStage(ctx context.Context, e *engine.Engine, req protocol.O
 	deps := engine.Dependencies{Records: scratch, NoExtensions: !p.Live, Configure: p.configure, Interceptor: p.callModel, WrapCalls: p.wrapCalls}
 	if !p.asking() { // nothing is sent, so nothing is billed
 		deps.Connection = &provider.Connection{}
+		deps.Compactor = p.compactAsRecorded
 		deps.Ledger = scratch
 		req.MaxCostUSD = 0
 	}
@@ -75,8 +76,8 @@ func (p *player) callModel(ctx context.Context, purpose string, req *llm.Request
 }
 
 // queueFollowers hands the loop what the user typed after the newest model call
-// and, where the tools do not run, what they and the hooks would have added. The
-// loop's own notes are for it to make again.
+// and the results of agents in the background. Where the tools do not run, it adds what
+// they and the hooks would have. The loop's own notes are for it to make again.
 func (p *player) queueFollowers(purpose string) error {
 	p.mu.Lock()
 	if p.asking() && purpose == "task" {
@@ -97,6 +98,7 @@ func (p *player) queueFollowers(purpose string) error {
 		switch {
 		case e.Type == protocol.EventPlan && !p.Live:
 			err = p.stage.Log.Append(e)
+		case e.User != nil && e.User.Typed == "" && purpose == "compaction": // it would come a step late
 		case e.User != nil && p.needsRepeating(e.User):
 			err = p.stage.Log.Queue(protocol.Said{RequestID: protocol.NewRequestID(), User: p.repeated(*e.User)})
 		}
@@ -110,6 +112,9 @@ func (p *player) queueFollowers(purpose string) error {
 func (p *player) needsRepeating(said *protocol.User) bool {
 	if said.Typed != "" {
 		return true
+	}
+	if said.Message.Sender == protocol.FromAgent {
+		return !p.Live || !p.asking()
 	}
 	return !p.Live && !p.asking() && (said.Message.Kind == protocol.KindRules || p.mayBeFromHook(said.Message))
 }
@@ -142,7 +147,12 @@ func (p *player) wrapCalls(log *session.Log, gate agent.Caller) agent.Caller {
 func (s stubbedGate) Call(ctx context.Context, call protocol.ToolCall, origin agent.Origin) (agent.Outcome, error) {
 	result, stubbed := s.player.stub(call)
 	if !stubbed {
-		return s.gate.Call(ctx, call, origin)
+		outcome, err := s.gate.Call(ctx, call, origin)
+		if s.log == s.player.stage.Log && !s.player.asking() {
+			// Which step hears of an agent in the background is a matter of timing, so the recording decides.
+			s.player.stage.AwaitBackground()
+		}
+		return outcome, err
 	}
 	result.CallID = call.ID
 	result.Name = call.Name

@@ -98,6 +98,10 @@ func (s Store) SaveStream(h protocol.Header, created time.Time, events iter.Seq2
 		return "", err
 	}
 	if h.Imported != "" { // an old conversation must not become the one that --continue takes
+		// A local time that was read as UTC may lie ahead, and would outrank later work.
+		if now := time.Now(); at.After(now) {
+			at = now
+		}
 		return h.ID, os.Chtimes(path, at, at)
 	}
 	return h.ID, nil

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"chela/internal/protocol"
 	"chela/internal/system/config"
@@ -320,6 +321,17 @@ func TestDeleteTakesSubAgentsAlong(t *testing.T) {
 	check(t, store.Delete(log.State().ID))
 	if files := store.Files(); len(files) != 0 {
 		t.Fatalf("left: %v", files)
+	}
+}
+
+func TestAnImportFromTheFutureDoesNotOutrankLaterWork(t *testing.T) {
+	store, log := fresh(t)
+	_, err := store.Save(protocol.Header{Workspace: "/project", Imported: "messages"}, time.Now().Add(10*time.Hour), exchange(1, "old", "1"))
+	check(t, errors.Join(err, log.Append(user(1, "go"))))
+	later := time.Now().Add(time.Minute)
+	check(t, os.Chtimes(log.Path(), later, later))
+	if newest, _ := store.Newest("/project"); newest != log.State().ID {
+		t.Errorf("the newest is %s, want %s", newest, log.State().ID)
 	}
 }
 

@@ -24,6 +24,31 @@ func TestTheStepLimitEndsATurn(t *testing.T) {
 	}
 }
 
+func TestTheModelIsToldWhenItGoesInCircles(t *testing.T) {
+	for note, c := range map[string]struct {
+		tool            string
+		times, maxSteps int
+	}{
+		"has failed 3 times in the same way": {"bad_edit", 3, 0},
+		"has failed 5 times in a row":        {"bad_edit", 5, 0},
+		"the same result 5 times":            {"command", 5, 0},
+		"Only 3 model calls are left":        {"command", 7, 10},
+	} {
+		for _, times := range []int{c.times - 1, c.times} {
+			r := newRig(t, protocol.RefuseCall)
+			r.MaxSteps = c.maxSteps
+			for range times {
+				r.answers = append(r.answers, calls(c.tool))
+			}
+			r.answers = append(r.answers, says("done"))
+			r.run(protocol.Done)
+			if told := strings.Contains(r.lastRequest, note); told != (times == c.times) {
+				t.Errorf("%q after %d calls: %t", note, times, told)
+			}
+		}
+	}
+}
+
 func TestACommandDoesNotRunAfterAFailedEditOfTheSameAnswer(t *testing.T) {
 	r := newRig(t, protocol.RefuseCall, calls("command", "bad_edit", "command", "page"), says("done"))
 	r.run(protocol.Done)

@@ -151,6 +151,29 @@ func TestAPromptThatIsSentTwiceIsTakenOnce(t *testing.T) {
 	}
 }
 
+func TestOnlyTheInterfaceRemembersOfflineAndAStricterMode(t *testing.T) {
+	for _, want := range []struct {
+		interactive   bool
+		before, after protocol.Mode
+	}{
+		{true, protocol.ReadOnly, protocol.ReadOnly},
+		{true, protocol.FullAccess, protocol.WorkspaceWrite},
+		{false, protocol.ReadOnly, protocol.WorkspaceWrite},
+	} {
+		c := newClient(t, llmtest.NewServer(t, llmtest.Say("ok")))
+		c.request.Mode, c.request.Offline, c.request.MaxSteps = want.before, true, 7
+		c.open().say("go")
+		c.ends(protocol.Done)
+		c.request.Interactive = want.interactive
+		mode := c.restart().Mode
+		resumed, err := c.engine.find(c.id)
+		check(t, err)
+		if got := resumed.Request; mode != want.after || got.Offline != want.interactive || got.MaxSteps != 0 {
+			t.Errorf("%+v: resumed in %s, with offline %t and a limit of %d", want, mode, got.Offline, got.MaxSteps)
+		}
+	}
+}
+
 func TestAnAddedFolderSurvivesARestart(t *testing.T) {
 	other, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, err)

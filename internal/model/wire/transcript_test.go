@@ -71,6 +71,37 @@ func TestKeptEncodingEqualsAFreshOne(t *testing.T) {
 	}
 }
 
+// A resumed history is encoded on several cores, and one that grows an exchange at a time.
+func TestALongHistoryHasTheSameBytesResumedAsGrown(t *testing.T) {
+	for name, newCodec := range codecs {
+		server := llmtest.NewServerFunc(t, func(r llmtest.Request) llmtest.Reply {
+			if r.Index%10 == 0 {
+				return llmtest.Call("shell", `{}`).Thinking("Hm.")
+			}
+			return llmtest.Call("shell", `{}`)
+		})
+		settings := wire.Settings{Model: "m", Window: 9}
+		grown := clientFor(server, name, newCodec(settings), settings)
+		req := &llm.Request{MaxTokens: 9, Messages: []*protocol.Message{protocol.UserText("go")}}
+		send := func(client llm.Provider) *protocol.Message {
+			response, err := client.Stream(t.Context(), req, func(llm.Delta) {})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return response.Message
+		}
+		for range 80 {
+			answer := send(grown)
+			req.Messages = append(req.Messages, answer, protocol.ResultMessage(protocol.ToolResult{CallID: answer.Calls()[0].ID, Text: "out"}))
+		}
+		send(grown)
+		send(clientFor(server, name, newCodec(settings), settings))
+		if sent := server.Requests(); !bytes.Equal(sent[80].Body, sent[81].Body) {
+			t.Errorf("%s:\ngrown   %s\nresumed %s", name, sent[80].Body, sent[81].Body)
+		}
+	}
+}
+
 func clientFor(server *llmtest.Server, name llmtest.Wire, codec wire.Codec, settings wire.Settings) llm.Provider {
 	header := http.Header{}
 	codec.Authorize(header, "key")

@@ -119,15 +119,15 @@ func Run(ctx context.Context, in Input) (protocol.Compaction, error) {
 
 	cut := j.fitting(stubbed, j.summaryEnd(stubbed))
 	old := stubbed[:cut]
-	if cut > 0 {
-		if old[0].Compaction != nil {
-			old = old[1:]
-		}
+	if cut > 0 && old[0].Compaction != nil {
+		old = old[1:]
 	}
 	pressing := in.Reason != Automatic || j.Tokens >= ceiling(j.Model)
+	stubsSuffice := in.Reason != Manual && stubsHelp && left <= j.allowed/2
+	summaryHelps := len(old) > 0 && (in.Reason != Automatic || size(old) >= left/4 || pressing && size(old) >= left/10)
 	switch {
-	case in.Reason != Manual && stubsHelp && left <= j.allowed/2:
-	case len(old) > 0 && (size(old) >= left/4 || pressing && (in.Reason != Automatic || size(old) >= left/10)):
+	case stubsSuffice:
+	case summaryHelps:
 		c.Through, c.Plan = stubbed[cut-1].Seq, slices.Clone(j.Plan)
 		c.Instructions, c.Rules = keepWords(stubbed[:cut], 4*min(j.room/5, max(j.allowed/4, 1500), 16_000))
 		c.Summary = j.summarise(ctx, stubbed[:cut], 4*min(j.room/6, 5000))

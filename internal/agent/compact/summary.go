@@ -74,10 +74,8 @@ func (j *job) call(ctx context.Context, tokens int, messages ...*protocol.Messag
 func digest(entries []protocol.Entry, limit int) string {
 	const head = "Steps, oldest first (a digest made without the model):\n"
 	earlier := ""
-	if len(entries) > 0 {
-		if entries[0].Compaction != nil {
-			earlier = words.Ends(entries[0].Compaction.Summary, limit/2) + "\n"
-		}
+	if len(entries) > 0 && entries[0].Compaction != nil {
+		earlier = words.Ends(entries[0].Compaction.Summary, limit/2) + "\n"
 	}
 	limit -= len(earlier) + len(head)
 	var lines []string

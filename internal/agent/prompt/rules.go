@@ -12,9 +12,7 @@ import (
 	"chela/internal/protocol"
 )
 
-const (
-	maxRulesBytes = 512 << 10
-)
+const maxRulesBytes = 512 << 10
 
 // ruleFolders runs from the most general rules to the nearest.
 func (b *builder) ruleFolders() []string {

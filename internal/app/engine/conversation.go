@@ -73,9 +73,6 @@ func (c *Conversation) Intercept(interceptor agent.Interceptor) {
 	c.account.Interceptor = c.tracer.Intercept(interceptor)
 }
 
-// Rights are those of the conversation's own agent.
-func (c *Conversation) Rights() *agent.Rights { return c.gate.Rights }
-
 // SetMode takes effect with the next call, a running turn's too. It ends plan mode.
 func (c *Conversation) SetMode(mode protocol.Mode) error { return c.changeMode(mode, "") }
 

@@ -23,7 +23,7 @@ var ErrNotSetUp = errors.New("no model is set up: run chela init, set a key such
 type Options struct {
 	// Ref is a model's id, a provider's name, or protocol.Model.Ref. Empty takes the default.
 	Ref string
-	// Exact says that Ref is an protocol.Model.Ref, so that no other provider may be tried.
+	// Exact says that Ref is a protocol.Model.Ref, so that no other provider may be tried.
 	Exact bool
 	// Offline refuses a model that is not on this machine.
 	Offline bool

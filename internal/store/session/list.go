@@ -111,7 +111,7 @@ func (s Store) List(dir string) []protocol.Summary {
 	known, files := s.readCache(), <-found
 	active := map[string]bool{}
 	for _, id := range names(s.lockFolder()) {
-		active[id] = s.held(id)
+		active[id] = s.Held(id)
 	}
 	listed := make([]*protocol.Summary, 0, len(files))
 	var read int64

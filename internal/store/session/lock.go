@@ -26,7 +26,8 @@ func (s Store) lock(id string) (unlock func(), err error) {
 	return nil, protocol.Errorf(protocol.Locked, "conversation %s is open in another chela; add --fork to work on a copy", id)
 }
 
-func (s Store) held(id string) bool {
+// Held reports whether a process has the conversation with this whole id open.
+func (s Store) Held(id string) bool {
 	lock := flock.New(filepath.Join(s.lockFolder(), id), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
 	free, err := lock.TryRLock()

@@ -103,7 +103,7 @@ func (s Store) Read(id string) (State, error) {
 	}
 	defer f.Close()
 	state, err := o.fold(f)
-	if s.held(state.ID) {
+	if s.Held(state.ID) {
 		state.Status = protocol.Active
 	}
 	return state, err

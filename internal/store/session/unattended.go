@@ -13,7 +13,7 @@ import (
 // A Wish is what another process wants of the one that holds a conversation.
 type Wish string
 
-// WishRelease has it hand the turn over at the next step.
+// WishStop interrupts the turn, and WishRelease has it handed over at the next step.
 const (
 	WishStop    Wish = "stop"
 	WishRelease Wish = "release"
@@ -41,9 +41,6 @@ func (s Store) Wish(id string, wish Wish) bool {
 	_, err = file.WriteString(string(wish))
 	return err == nil
 }
-
-// Held reports whether a process has the conversation with this whole id open.
-func (s Store) Held(id string) bool { return s.held(id) }
 
 // IsScheduledRun is true for the turn that a schedule starts, and not for those that the user adds.
 func (s *State) IsScheduledRun() bool { return s.Schedule != "" && s.LastTurn <= 1 }

@@ -150,6 +150,34 @@ func TestReplayFollowsWhateverARunDid(t *testing.T) {
 			// Another release, or a note that the replay lacks, would put the cut elsewhere.
 			b.write("run.jsonl", strings.Replace(b.read("run.jsonl"), `"token_threshold":9000`, `"token_threshold":0`, 1))
 		},
+		"an overflow": func(b *box) {
+			long := llmtest.Reply{Text: strings.Repeat("word ", 3000)}.And("glob", object("pattern", "*"))
+			b.model.Add(long, long, llmtest.Overflow(), llmtest.Say("summary"), llmtest.Say("summary"), llmtest.Say("done"))
+			b.ok("-p", "work", "--record", "run.jsonl")
+			contains(b.t, b.read("run.jsonl"), `"type":"compaction"`)
+		},
+		"a turn that was left at an approval": func(b *box) {
+			b.withoutSharedDaemon()
+			b.model.Add(shellCall("true"), llmtest.Say("done"))
+			cmd := b.command("--mode", "ask", "--input-format", "stream-json", "--output-format", "stream-json")
+			stdin, err := cmd.StdinPipe()
+			check(b.t, err)
+			process, wait := b.start(cmd)
+			_, err = fmt.Fprintln(stdin, `{"type":"prompt","text":"go"}`)
+			check(b.t, err)
+			eventually(b.t, "it asks", func() bool { return strings.Contains(b.ok("sessions", "--json"), `"waiting"`) })
+			check(b.t, process.Kill())
+			wait()
+			b.ok("-c", "-p", "never mind", "--record", "run.jsonl")
+		},
+		"an interrupt with an agent in the background": func(b *box) {
+			b.model.Add(llmtest.Call("agent", `{"task":"look","background":true}`), llmtest.Say("half").Then(llmtest.Stall), llmtest.Say("half").Then(llmtest.Stall))
+			process, wait := b.start(b.command("-p", "go", "--record", "run.jsonl"))
+			eventually(b.t, "both wait", func() bool { return len(b.model.Requests()) == 3 })
+			check(b.t, process.Signal(os.Interrupt))
+			wait().exits(130)
+			replayOffline(b, "run.jsonl", "--tools", "live").exits(0)
+		},
 		"commands between turns": func(b *box) {
 			b.pipe("work\n/compact\nhello\n/undo\n!touch f\n/undo\n/model other\n!echo x\nagain\n/new\nfresh\n", "--plain", "--record", "run.jsonl").exits(0)
 			contains(b.t, b.read("run.jsonl"), `"type":"compaction"`, `"type":"rewind"`, `"id":"other"`, "again", "fresh")

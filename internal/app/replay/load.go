@@ -162,7 +162,9 @@ type folder struct {
 	// lastTurn is the highest number so far.
 	lastTurn int
 	goal     string
-	agents   map[string]int
+	// inEarlierTurn says that a turn from before the recording has not ended, as when it waited for an approval.
+	inEarlierTurn bool
+	agents        map[string]int
 }
 
 // check says whether a call's hashes no longer fit what the recording holds.
@@ -186,8 +188,9 @@ func (f *folder) add(l line) {
 	}
 	switch {
 	case e != nil && isBookkeeping(e):
-	case l.Type == typeEarlier && e != nil:
+	case e != nil && (l.Type == typeEarlier || f.inEarlierTurn):
 		f.earlier = append(f.earlier, *e)
+		f.inEarlierTurn = (f.inEarlierTurn || opens) && e.TurnEnd == nil
 	case l.Call != nil && l.Call.Agent != "":
 		if _, known := f.agents[l.Call.Agent]; !known {
 			f.agents[l.Call.Agent] = len(f.take.agents)

@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -38,7 +40,6 @@ func TestAnImportGoesOnWithTheUsersOwnModel(t *testing.T) {
 
 func TestThePromptHasWhatChangedJustBeforeIt(t *testing.T) {
 	t.Parallel()
-	needs(t, "sh")
 	for name, run := range map[string]func(b *box){
 		"a hook": func(b *box) {
 			b.write("~/.chela/hooks.json", `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"sleep 0.1; touch made"}]}]}}`)

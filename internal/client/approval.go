@@ -17,9 +17,10 @@ const Pause = 400 * time.Millisecond
 
 // A Choice is one answer that an approval offers.
 type Choice struct {
-	// Key chooses it, as does its number.
-	Key, Label string
-	Answer     protocol.Answer
+	// Key is what the user types to choose it.
+	Key    string
+	Label  string
+	Answer protocol.Answer
 }
 
 // Heading asks, in plain words, what an approval is about.
@@ -67,8 +68,8 @@ func Choices(a protocol.Approval) []Choice {
 		choices = append(choices, Choice{key, styled.OneLine(styled.Reveal(label)), protocol.Answer{ID: a.ID, Choice: choice, Text: text}})
 	}
 	if a.Kind == protocol.Question {
-		for i, option := range a.Options {
-			add(strconv.Itoa(i+1), option, protocol.Once, option)
+		for i, key := range optionKeys(a.Options) {
+			add(key, a.Options[i], protocol.Once, a.Options[i])
 		}
 		add("-", "Do not answer", protocol.Refuse, "")
 		return choices
@@ -92,6 +93,22 @@ func Choices(a protocol.Approval) []Choice {
 	return choices
 }
 
+// optionKeys numbers a question's options. They get letters where a number could
+// mean two of them, as 2 could among "2", "4" and "8".
+func optionKeys(options []string) []string {
+	var numbers, letters []string
+	for i := range options {
+		numbers = append(numbers, strconv.Itoa(i+1))
+		letters = append(letters, string(rune('a'+i)))
+	}
+	for i, option := range options {
+		if option != numbers[i] && slices.Contains(numbers, option) {
+			return letters
+		}
+	}
+	return numbers
+}
+
 // ScopeNote says what the lasting choices allow, or "" if there are none.
 func ScopeNote(a protocol.Approval, userHome string) string {
 	scope := Scope(a, userHome)
@@ -103,11 +120,8 @@ func ScopeNote(a protocol.Approval, userHome string) string {
 
 // Chosen returns the index of the choice that typed text names, or -1.
 func Chosen(a protocol.Approval, text string) int {
-	text, choices := strings.TrimSpace(text), Choices(a)
-	if n, err := strconv.Atoi(text); err == nil && n >= 1 && n <= len(choices) && (a.Kind != protocol.Question || n <= len(a.Options)) {
-		return n - 1
-	}
-	return slices.IndexFunc(choices, func(c Choice) bool {
+	text = strings.TrimSpace(text)
+	return slices.IndexFunc(Choices(a), func(c Choice) bool {
 		isYes := c.Key == "y" && isPlainYes(text)
 		return isYes || strings.EqualFold(text, c.Key) || strings.EqualFold(text, c.Label)
 	})

@@ -97,3 +97,17 @@ func TestOneShotOutput(t *testing.T) {
 		t.Errorf("the terminal shows\n%s", w.Screen())
 	}
 }
+
+func TestAListOfTurnsGoesByTheTurnsOwnNumbers(t *testing.T) {
+	b := newScreenBox(t, llmtest.Say("a"), llmtest.Say("b"), llmtest.Say("c"))
+	b.pipe("first\nsecond\nthird\n", "--plain").exits(0)
+	contains(t, b.ok("-c", "-p", "/rewind"), "\n/rewind 3  third ", "\n/rewind 1  first ")
+	contains(t, b.ok("-c", "-p", "/rewind 2"), "\n/rewind 2 files  ")
+	contains(t, b.pipe("/fork ?\n/mode\n", "--plain", "-c").exits(0).stdout, "\n/fork 3  third ", "\n/mode ask  ")
+
+	w := b.screen("--plain", "-c")
+	w.enter("/rewind")
+	w.Shows("  3  third", "  1  first", "number, or Enter")
+	w.enter("3")
+	w.Shows(`before "third"`, "  2  Files only")
+}

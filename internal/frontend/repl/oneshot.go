@@ -104,18 +104,3 @@ func runOnce(ctx context.Context, service protocol.Service, open protocol.OpenRe
 	c.Stop()
 	return outcome.Result, errors.Join(err, service.Close(context.WithoutCancel(ctx), info.ID))
 }
-
-func listOptions(options []protocol.Option) string {
-	const widest = 40 // a longer label pushes only its own detail
-	column := 0
-	for _, o := range options {
-		column = max(column, min(styled.Width(styled.OneLine(o.Label)), widest))
-	}
-	var list strings.Builder
-	for i, o := range options {
-		label := styled.OneLine(o.Label)
-		padding := strings.Repeat(" ", 2+max(0, column-styled.Width(label)))
-		fmt.Fprintf(&list, "%3d  %s\n", i+1, strings.TrimSpace(label+padding+styled.OneLine(o.Detail)))
-	}
-	return list.String()
-}

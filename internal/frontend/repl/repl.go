@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -263,18 +262,10 @@ func (r *repl) act(ctx context.Context, reply protocol.Reply) (next string, err 
 	if reply.Quit {
 		return "", io.EOF
 	}
-	if r.text(listOptions(reply.Pick)); len(reply.Pick) == 0 || !r.open.Interactive {
+	if len(reply.Pick) == 0 {
 		return "", nil
 	}
-	for {
-		line, err := r.console.read(ctx, "number, or Enter for none: ", true)
-		if err != nil || line == "" || client.IsCommand(line) {
-			return line, ctx.Err()
-		}
-		if n, _ := strconv.Atoi(line); n >= 1 && n <= len(reply.Pick) {
-			return reply.Pick[n-1].Value, nil
-		}
-	}
+	return r.pick(ctx, reply.Pick)
 }
 
 func (r *repl) diff(diff string, names bool) {

@@ -195,7 +195,7 @@ func runTask(ctx context.Context, c *client.Conversation, req protocol.Request, 
 	}
 	outcome, err := c.Command(ctx, req.Text, show)
 	if len(outcome.Reply.Pick) > 0 {
-		outcome.Result.Text = strings.TrimSpace(outcome.Result.Text + "\n" + listOptions(outcome.Reply.Pick))
+		outcome.Result.Text = strings.TrimSpace(outcome.Result.Text + "\n" + listCommands(outcome.Reply.Pick))
 	}
 	return outcome, err
 }

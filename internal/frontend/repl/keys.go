@@ -29,12 +29,13 @@ func (w rawLines) Write(text []byte) (int, error) {
 // the same time as the printer; keys typed meanwhile wait for the next prompt.
 // Its fields belong to the message loop.
 type keyConsole struct {
-	ctx      context.Context
-	term     *terminal.Terminal
-	out      io.Writer
-	theme    styled.Theme
-	complete func(before string) (int, []string)
-	tasks    chan task
+	ctx       context.Context
+	term      *terminal.Terminal
+	out       io.Writer
+	theme     styled.Theme
+	complete  func(before string) (int, []string)
+	tasks     chan task
+	detaching detachSignal
 
 	editor    input.Editor
 	ahead     []string
@@ -129,6 +130,15 @@ func (c *keyConsole) interruptible(ctx context.Context) (context.Context, contex
 	}
 }
 
+func (c *keyConsole) waiting() (lines []string) {
+	c.do(func() tea.Cmd {
+		lines = c.ahead
+		c.ahead = nil
+		return nil
+	})
+	return lines
+}
+
 // receive takes what a command has for the input or the clipboard.
 func (c *keyConsole) receive(reply protocol.Reply) tea.Cmd {
 	if reply.Draft != "" {
@@ -186,7 +196,9 @@ func (c *keyConsole) key(key tea.KeyPressMsg, editor *input.Editor) tea.Cmd {
 		c.leaveLine()
 	case editor.Key(key):
 	case name == "enter" && !c.reading():
-		c.ahead = append(c.ahead, editor.Take())
+		line := editor.Take()
+		c.ahead = append(c.ahead, line)
+		c.detaching.notice(line)
 	case !c.reading():
 	case name == "enter":
 		c.finish()

@@ -23,8 +23,11 @@ type lineConsole struct {
 	prompts bool
 }
 
-func newLineConsole(in io.Reader, out *printer, prompts bool) *lineConsole {
-	c := &lineConsole{lines: make(chan string), out: out, prompts: prompts}
+// maxUnreadLines is how far the input is read ahead, which finds a /detach behind other lines.
+const maxUnreadLines = 64
+
+func newLineConsole(in io.Reader, out *printer, prompts bool, detaching detachSignal) *lineConsole {
+	c := &lineConsole{lines: make(chan string, maxUnreadLines), out: out, prompts: prompts}
 	if !prompts { // the decoder waits for three bytes, which a typed line may not have
 		in = transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 	}
@@ -34,7 +37,11 @@ func newLineConsole(in io.Reader, out *printer, prompts bool) *lineConsole {
 			line, err := reader.ReadString('\n')
 			if line != "" {
 				for part := range strings.SplitSeq(strings.TrimSpace(line), "\r") {
-					c.lines <- strings.TrimSpace(part)
+					part = strings.TrimSpace(part)
+					c.lines <- part
+					if prompts { // a script's lines run in their order
+						detaching.notice(part)
+					}
 				}
 			}
 			if err != nil {
@@ -80,4 +87,13 @@ func (c *lineConsole) read(ctx context.Context, prompt string, fresh bool) (stri
 
 func (c *lineConsole) interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, os.Interrupt)
+}
+
+func (c *lineConsole) waiting() []string {
+	lines := c.ahead
+	c.ahead = nil
+	for len(c.lines) > 0 {
+		lines = append(lines, <-c.lines)
+	}
+	return lines
 }

@@ -30,6 +30,8 @@ type console interface {
 	read(ctx context.Context, prompt string, fresh bool) (string, error)
 	// interruptible ends with ctx, or when the user interrupts.
 	interruptible(ctx context.Context) (context.Context, context.CancelFunc)
+	// waiting takes the lines that were typed ahead.
+	waiting() []string
 }
 
 type repl struct {
@@ -42,6 +44,7 @@ type repl struct {
 	// term is nil where lines are not edited.
 	term         *terminal.Terminal
 	conversation *client.Conversation
+	detaching    detachSignal
 }
 
 // Run is the line REPL. It returns when the user leaves, its input ends, or ctx
@@ -51,6 +54,7 @@ func Run(ctx context.Context, service protocol.Service, open protocol.OpenReques
 	defer stop()
 	open.Interactive = terminal.Is(opts.In)
 	r := &repl{service: service, held: client.Hold(service), open: open, printer: newPrinter(opts.Out, open.Env), width: func() int { return 100 }}
+	r.detaching = make(detachSignal, 1)
 	r.answers = true
 	r.outcomes = true
 	r.theme = r.theme.Named(opts.Theme)
@@ -59,7 +63,7 @@ func Run(ctx context.Context, service protocol.Service, open protocol.OpenReques
 	if open.Interactive && terminal.Is(opts.Out) && config.Env(open.Env).Get("TERM") != "dumb" {
 		err = r.withEditing(ctx, opts)
 	} else {
-		r.console = newLineConsole(opts.In, r.printer, open.Interactive)
+		r.console = newLineConsole(opts.In, r.printer, open.Interactive, r.detaching)
 		err = r.loop(ctx)
 	}
 	if r.conversation != nil {
@@ -85,6 +89,7 @@ func (r *repl) withEditing(ctx context.Context, opts Options) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	keys := newKeyConsole(ctx, r.term, r.out, r.theme, func(before string) (int, []string) { return r.completions(ctx, before) })
 	keys.editor.History = input.NewHistory(opts.Home, r.open.Env)
+	keys.detaching = r.detaching
 	r.console = keys
 	ended := make(chan error)
 	go func() {
@@ -155,9 +160,11 @@ func (r *repl) openConversation(ctx context.Context, req protocol.OpenRequest) e
 	if err != nil || !info.Busy {
 		return err
 	}
-	turn, end := r.console.interruptible(ctx)
-	defer end()
+	turn, end := r.beginTurn(ctx)
 	_, err = r.conversation.Join(turn, r.showAndAsk(turn))
+	if detached := end(); detached {
+		return r.depart(ctx)
+	}
 	return err
 }
 
@@ -202,17 +209,22 @@ func (r *repl) enter(ctx context.Context, line string) (next string, err error) 
 	if err := r.conversation.CatchUp(0, r.event); err != nil {
 		return "", err
 	}
-	turn, end := r.console.interruptible(ctx)
+	turn, end := r.beginTurn(ctx)
 	began := time.Now()
 	r.shown = ""
 	outcome, err := r.exchange(turn, line)
 	reply := outcome.Reply
-	end()
+	if detached := end(); detached {
+		return "", r.depart(ctx)
+	}
 	if reply.Started && client.Rings(time.Since(began), outcome.Result.Status) {
 		r.notify("The work has ended.")
 	}
 	if err == nil && reply.Switch != "" {
 		err = r.follow(ctx, reply)
+		if errors.Is(err, io.EOF) { // the user has detached from that one
+			return "", err
+		}
 	}
 	if err != nil {
 		if err.Error() != r.shown {
@@ -271,43 +283,6 @@ func (r *repl) act(ctx context.Context, reply protocol.Reply) (next string, err 
 func (r *repl) diff(diff string, names bool) {
 	for _, part := range transcript.Diff(diff, names) {
 		r.lines(part.Rows(r.width())...)
-	}
-}
-
-func (r *repl) approve(ctx context.Context, approval protocol.Approval) {
-	answer := r.ask(ctx, approval)
-	if ctx.Err() != nil { // the interrupt answers it
-		return
-	}
-	if err := r.conversation.Answer(ctx, answer); err != nil {
-		r.lines(styled.Bad.Line(err.Error()))
-	}
-}
-
-func (r *repl) ask(ctx context.Context, approval protocol.Approval) protocol.Answer {
-	if approval.Plan != "" {
-		r.lines(markdown.Render(approval.Plan, r.width()-1)...)
-	}
-	r.lines((styled.Warn | styled.Bold).Line(client.Heading(approval)), styled.Bold.Line(styled.Reveal(client.Subject(approval, r.userHome))))
-	r.diff(approval.Diff, false)
-	if approval.Reason != "" {
-		r.lines(styled.Muted.Line(client.WithTilde(approval.Reason, r.userHome)))
-	}
-	for _, choice := range client.Choices(approval) {
-		r.lines(styled.Line{styled.Accent.Span("  " + choice.Key + "  "), styled.Plain.Span(choice.Label)})
-	}
-	if note := client.ScopeNote(approval, r.userHome); note != "" {
-		r.lines(styled.Muted.Line(note))
-	}
-	r.notify(client.Heading(approval))
-	for {
-		line, err := r.console.read(ctx, "answer: ", true)
-		if err != nil {
-			return protocol.Answer{ID: approval.ID, Choice: protocol.Refuse}
-		}
-		if line != "" {
-			return client.AnswerTo(approval, line)
-		}
 	}
 }
 

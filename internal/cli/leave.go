@@ -133,6 +133,9 @@ func (a *app) noteLostRun(id string) {
 
 // untilHangUp ends with ctx, or at a hang-up that comes before outlive is called.
 func untilHangUp(ctx context.Context) (_ context.Context, outlive func()) {
+	if signal.Ignored(syscall.SIGHUP) { // under nohup
+		return ctx, func() {}
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)

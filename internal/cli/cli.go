@@ -98,11 +98,8 @@ func (a *app) execute(args []string) error {
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
 	a.releaseSignals = stop
 
-	root := a.rootCommand()
-	if !a.isPlainRun(args) {
-		a.addSubcommands(root)
-	}
-	root.SetArgs(withBarePrompt(root, args))
+	root, corrected := a.commandsFor(args)
+	root.SetArgs(corrected)
 	started := false
 	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
 		started = true
@@ -117,37 +114,6 @@ func (a *app) execute(args []string) error {
 		return a.badUsage(args, usagef("%v\nSee `%s --help`.", err, cmd.CommandPath()))
 	}
 	return err
-}
-
-// Definition is the tree of commands and flags, for the manual. It cannot be run.
-func Definition() *cobra.Command {
-	a := new(app)
-	root := a.rootCommand()
-	a.addSubcommands(root)
-	return root
-}
-
-// isPlainRun reports arguments that are only flags of a run. That is the usual
-// launch, and it has no use for the hundred subcommands.
-func (a *app) isPlainRun(args []string) bool {
-	flags := a.runCommand().Flags()
-	flags.SetOutput(io.Discard)
-	return flags.Parse(args) == nil && flags.NArg() == 0
-}
-
-func (a *app) rootCommand() *cobra.Command {
-	root := a.runCommand()
-	root.Version, root.SilenceErrors, root.SilenceUsage = version, true, true
-	root.PersistentFlags().BoolVar(&a.debug, "debug", false, "write a diagnostic log to logs/debug_DATE.log, and run in this process")
-	root.SetOut(a.out)
-	root.SetErr(a.errOut)
-	return root
-}
-
-func (a *app) addSubcommands(root *cobra.Command) {
-	root.AddCommand(a.startCommand(), a.daemonCommand(), a.serviceCommand(), a.serveCommand(), a.acpCommand(), a.attachCommand(), a.waitCommand(), a.webCommand())
-	root.AddCommand(a.channelCommand())
-	a.addCommands(root, command.All())
 }
 
 // places finds the folders without reading a setting, for a command that must work with a broken one.

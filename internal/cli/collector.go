@@ -15,5 +15,6 @@ func delayFirstCollection() {
 		restore(usual)
 		return
 	}
+	// The first collection frees this object. One without a pointer could share its block with others that live on.
 	runtime.AddCleanup(new(*byte), restore, usual)
 }

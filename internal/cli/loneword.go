@@ -58,17 +58,3 @@ func (a *app) checkLoneWord(typed string) error {
 	}
 	return nil
 }
-
-// withBarePrompt keeps -p from taking one of chela's own flags for its prompt, as in
-// "-p --output-format json TASK", which is how other agents are called.
-func withBarePrompt(root *cobra.Command, args []string) []string {
-	args = append([]string{}, args...) // for nil, cobra would read the process's arguments
-	for i := 0; i+1 < len(args) && args[i] != "--"; i++ {
-		name, isFlag := strings.CutPrefix(args[i+1], "--")
-		name, _, _ = strings.Cut(name, "=")
-		if (args[i] == "-p" || args[i] == "--prompt") && isFlag && root.Flags().Lookup(name) != nil {
-			args[i] = "--prompt="
-		}
-	}
-	return args
-}

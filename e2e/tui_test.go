@@ -333,6 +333,11 @@ func TestThePlanShowsWithoutASidebar(t *testing.T) {
 			w.Shows(llmtest.Model)
 			w.enter("go")
 			w.Shows("✓ read", "▸ mend", "on it")
+			if name == "narrow" {
+				w.idle()
+				w.quit()
+				b.inTerminal(termtest.New(t, 80, 24), "-c").Shows("✓ read", "on it")
+			}
 		})
 	}
 }

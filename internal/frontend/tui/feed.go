@@ -49,6 +49,9 @@ func (m *model) replaying() bool { return m.feed != nil && m.feed.Seq < m.replay
 
 func (m *model) apply(e protocol.Event) {
 	m.chat.Apply(e)
+	if e.Type == protocol.EventPlan && m.sidebarWidth() == 0 {
+		m.chat.Plan(e.Turn, e.Plan)
+	}
 	if e.Seq == 0 || e.Seq > m.replayed {
 		m.applyLive(e)
 	} else if e.Seq == m.replayed {
@@ -100,10 +103,6 @@ func (m *model) applyLive(e protocol.Event) {
 		m.activity = styled.Plain.Span(styled.OneLine(client.Verb(e.ToolStart.Name) + " " + client.WithTilde(e.ToolStart.Title, m.chat.UserHome)))
 	case protocol.EventToolEnd:
 		m.activity = styled.Span{}
-	case protocol.EventPlan:
-		if m.sidebarWidth() == 0 {
-			m.chat.Plan(e.Turn, e.Plan)
-		}
 	case protocol.EventApproval:
 		m.asking.add(*e.Approval, nil)
 		m.notify(client.Heading(*e.Approval))

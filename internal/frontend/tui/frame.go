@@ -129,7 +129,7 @@ func (m *model) composer() ([]styled.Line, terminal.Cell) {
 		if title, border = styled.Accent.Line("Search"), styled.Accent; m.finder.at == nil && m.finder.query != "" {
 			hint = styled.Warn.Line("not found")
 		}
-	case strings.HasPrefix(m.editor.Before(), "!"):
+	case m.editor.IsShell():
 		title, border = styled.Warn.Line("shell"), styled.Warn
 	case m.mode() == protocol.FullAccess:
 		border = styled.Bad

@@ -15,7 +15,7 @@ import (
 
 const (
 	// A paste past either size is one block.
-	pasteLines = 8
+	pasteLines = 9
 	pasteBytes = 1000
 	// In the text a block is one private-use character, from firstBlock on.
 	firstBlock = 0x108000
@@ -86,6 +86,15 @@ func (e *Editor) notePasted(text string) {
 	}
 }
 
+func (e *Editor) startsWithPaste(text string) bool {
+	return e.pastedStart != "" && strings.HasPrefix(text, e.pastedStart)
+}
+
+// IsShell reports whether the input shows a shell command, and not pasted lines that begin like one.
+func (e *Editor) IsShell() bool {
+	return strings.HasPrefix(strings.TrimLeft(e.text, " "), "!") && !e.startsWithPaste(e.text)
+}
+
 // LastWord is what follows the last white space of text.
 func LastWord(text string) string { return text[strings.LastIndexAny(text, " \t\n")+1:] }
 
@@ -96,7 +105,7 @@ func LastWord(text string) string { return text[strings.LastIndexAny(text, " \t\
 func (e *Editor) Take() string {
 	whole := strings.TrimRight(e.Text(), " \t\n")
 	text := strings.TrimLeft(whole, "\n")
-	verbatim := text != whole || e.pastedStart != "" && strings.HasPrefix(text, e.pastedStart)
+	verbatim := text != whole || e.startsWithPaste(text)
 	if verbatim && (strings.HasPrefix(text, "/") || strings.HasPrefix(text, "!")) {
 		text = "\n" + text
 	}
@@ -129,7 +138,7 @@ func (e *Editor) Paste(p Paste) {
 	if from == 0 {
 		e.notePasted(text)
 	}
-	if len(text) > pasteBytes || strings.Count(text, "\n") > pasteLines || strings.ContainsFunc(text, func(r rune) bool { return r >= firstBlock }) {
+	if len(text) > pasteBytes || countLines(text) > pasteLines || strings.ContainsFunc(text, func(r rune) bool { return r >= firstBlock }) {
 		text = e.newBlock(text)
 	}
 	e.replace(from, e.cursor, text)
@@ -147,8 +156,10 @@ func (e *Editor) block(r rune) (string, bool) {
 	return "", false
 }
 
+func countLines(text string) int { return strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1 }
+
 func blockLabel(block string) string {
-	if lines := strings.Count(strings.TrimRight(block, "\n"), "\n") + 1; lines > 1 {
+	if lines := countLines(block); lines > 1 {
 		return fmt.Sprintf("[pasted %d lines]", lines)
 	}
 	return fmt.Sprintf("[pasted %d characters]", utf8.RuneCountInString(block))

@@ -105,7 +105,7 @@ func (h *History) save(text string) error {
 		return err
 	}
 	return safefile.Update(h.path, func(old string) (string, error) {
-		if len(old) > maxHistoryBytes {
+		if len(old)+len(line) >= maxHistoryBytes {
 			_, old, _ = strings.Cut(old[len(old)/2:], "\n")
 		}
 		if old != "" && !strings.HasSuffix(old, "\n") {

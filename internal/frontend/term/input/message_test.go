@@ -1,6 +1,9 @@
 package input
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestAWordKeyCrossesOneCharacterOfChinese(t *testing.T) {
 	for typed, want := range map[string]string{
@@ -31,6 +34,9 @@ func TestWhatAPasteBecomes(t *testing.T) {
 		var e Editor
 		press(&e, c.typed)
 		e.Paste(Paste{Text: c.pasted})
+		if e.IsShell() != strings.HasPrefix(c.want, "!") {
+			t.Errorf("%q and the paste %q are marked as a shell command: %t", c.typed, c.pasted, e.IsShell())
+		}
 		if got := e.Take(); got != c.want {
 			t.Errorf("%q and the paste %q give %q, want %q", c.typed, c.pasted, got, c.want)
 		}
@@ -44,5 +50,20 @@ func TestAPastedMessageStaysOneWhenRecalled(t *testing.T) {
 	press(&e, up)
 	if again := e.Take(); again != first {
 		t.Errorf("recalled as %q, want %q", again, first)
+	}
+}
+
+func TestWhenAPasteShowsAsOneBlock(t *testing.T) {
+	for paste, want := range map[string]string{
+		strings.Repeat("a\n", 9):       "a",
+		strings.Repeat("a\n", 9) + "a": "[pasted 10 lines]",
+		strings.Repeat("a", 1000):      strings.Repeat("a", 40),
+		strings.Repeat("a", 1001):      "[pasted 1001 characters]",
+	} {
+		var e Editor
+		e.Paste(Paste{Text: paste})
+		if rows, _, _ := e.Rows(40); rows[0].String() != want {
+			t.Errorf("a paste of %d bytes shows as %q, want %q", len(paste), rows[0], want)
+		}
 	}
 }

@@ -226,7 +226,9 @@ func (m *model) command(line string, echo bool) tea.Cmd {
 		}
 		return func(m *model) tea.Cmd {
 			delete(m.commands, run)
-			m.info.Mode = cmp.Or(now.Mode, m.info.Mode)
+			if now.Mode != "" {
+				m.takeMode(now)
+			}
 			m.infoWanted = true
 			if echo && (err != nil || reply.Text != "" && reply.Pick == nil && !reply.Interrupted) {
 				m.chat.Echo(line)
@@ -313,10 +315,14 @@ func (m *model) cycleMode() tea.Cmd {
 			m.fail(err)
 			return
 		}
-		m.info.Mode = now.Mode
-		m.info.Planning = now.Planning
-		m.info.ModeAfterPlan = now.ModeAfterPlan
+		m.takeMode(now)
 	})
+}
+
+func (m *model) takeMode(now protocol.Info) {
+	m.info.Mode = now.Mode
+	m.info.Planning = now.Planning
+	m.info.ModeAfterPlan = now.ModeAfterPlan
 }
 
 func (m *model) mode() protocol.Mode { return cmp.Or(m.nextMode, m.info.Mode) }

@@ -84,8 +84,8 @@ func (c *card) build(open bool) []Part {
 	lines := outputLines(c.output)
 	if c.took >= time.Second && !c.asked {
 		head.note = c.took.Round(100 * time.Millisecond).String()
-	} else if c.quiet() && len(lines) > 1 {
-		head.note = Plural(len(lines), "line")
+	} else if n := countContent(lines); c.quiet() && n > 1 {
+		head.note = Plural(n, "line")
 	}
 	if c.diff != "" && !c.failed {
 		body := Diff(c.diff, false)
@@ -131,6 +131,15 @@ func outputLines(output string) []string {
 		lines[i] = line[strings.LastIndexByte(line, '\r')+1:]
 	}
 	return lines
+}
+
+// countContent leaves out the remark in brackets with which a tool closes its output.
+func countContent(lines []string) int {
+	n := len(lines)
+	if n > 0 && strings.HasPrefix(lines[n-1], "[") && strings.HasSuffix(lines[n-1], "]") {
+		return n - 1
+	}
+	return n
 }
 
 type cardHead struct {

@@ -77,6 +77,7 @@ func TestCards(t *testing.T) {
 	shows(t, v, "● tool title  2 lines\n● tool title")
 	v.ToggleAll()
 	shows(t, v, "● tool title  2 lines\n  │ a\n  │ b\n● tool title\n  │ c")
+	shows(t, view(40, start("read", ""), end("1\ta\n2\tb\n[2 lines in all]")), "● tool title  2 lines")
 
 	diff := "--- a/q.sql\n+++ b/q.sql\n@@ -7,2 +7,2 @@\n same\n--- a comment\n+new\x1b[8m\n@@ -20 +20,0 @@\n-last\n"
 	shows(t, view(40, start("edit", diff), end("done")), "● tool title  +1 −2\n     7   same\n     8 - -- a comment\n     8 + new␛[8m\n     ⋮\n    20 - last")

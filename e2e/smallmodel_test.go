@@ -37,8 +37,9 @@ func TestASmallModelGetsPlainToolsWhateverItsWindow(t *testing.T) {
 
 func TestASmallModelWritesItsEditInACodeBlock(t *testing.T) {
 	for name, call := range map[string]llmtest.Reply{
-		"described":    llmtest.Call("edit_file", object("path", "list.txt", "change", "add plums")),
-		"an overwrite": llmtest.Call("write_file", object("path", "list.txt", "content", "plums")),
+		"described":         llmtest.Call("edit_file", object("path", "list.txt", "change", "add plums")),
+		"under other names": llmtest.Call("write_file", object("file_path", "list.txt", "text", "plums")),
+		"an overwrite":      llmtest.Call("write_file", object("path", "list.txt", "content", "plums")),
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := smallBox(t, call, llmtest.Say("```\nfigs\npears\nplums\n```"), llmtest.Say("Added."))

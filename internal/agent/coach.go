@@ -200,7 +200,12 @@ func (c *coach) discard(response *llm.Response) {
 func (c *coach) writeOut(ctx context.Context, call protocol.ToolCall, written map[string]bool) (protocol.ToolCall, error) {
 	var described file.DescribedEdit
 	called := c.Gate.Tools.Known(call)
-	if called == nil || !called.Described || call.Invalid != "" || json.Unmarshal(call.Arguments, &described) != nil {
+	if called == nil || !called.Described || call.Invalid != "" {
+		return call, nil
+	}
+	// The gate would take file_path for path, and the overwrite would then run as it is.
+	_, arguments, _ := c.Gate.Tools.Resolve(ctx, call) // what cannot be mended comes back unchanged
+	if json.Unmarshal(arguments, &described) != nil {
 		return call, nil
 	}
 	change := cmp.Or(described.Content, described.Change)

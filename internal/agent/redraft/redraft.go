@@ -38,7 +38,7 @@ const proseTokens = 200
 // One that drops much is usually a fragment, so it counts only if it comes twice.
 func Write(ctx context.Context, ask AskFunc, task Task) (Edit, error) {
 	lines := strings.Split(task.Content, "\n")
-	part := excerpt(lines, task.Request+" "+task.Change)
+	part := excerpt(lines, strings.ReplaceAll(task.Request+" "+task.Change, task.name(), ""))
 	old := lines[part.start:part.end]
 	var doubtful []string
 	for _, wording := range task.wordings(strings.Join(old, "\n")) {
@@ -47,7 +47,7 @@ func Write(ctx context.Context, ask AskFunc, task Task) (Edit, error) {
 			return Edit{}, err
 		}
 		text := strings.Join(draft, "\n")
-		if draft == nil || slices.Equal(filled(draft), filled(old)) {
+		if draft == nil || slices.Equal(filled(draft), filled(old)) || leavesOut(draft, old) {
 			continue
 		}
 		if KeepsMost(strings.Join(old, "\n"), text) || slices.Contains(doubtful, text) {
@@ -85,10 +85,8 @@ func (t Task) wordings(text string) []wording {
 	}
 }
 
-func (t Task) isNamed() bool {
-	name := t.Path[strings.LastIndexAny(t.Path, `/\`)+1:]
-	return strings.Contains(t.Request, name)
-}
+func (t Task) name() string  { return t.Path[strings.LastIndexAny(t.Path, `/\`)+1:] }
+func (t Task) isNamed() bool { return strings.Contains(t.Request, t.name()) }
 
 // draft returns the lines that the model would put in place of old, or nil.
 func (t Task) draft(ctx context.Context, ask AskFunc, w wording, old []string) ([]string, error) {
@@ -98,12 +96,12 @@ func (t Task) draft(ctx context.Context, ask AskFunc, w wording, old []string) (
 	if err != nil {
 		return nil, err
 	}
-	draft := likest(codeBlocks(answer), old)
+	draft := likest(candidates(answer, old), old)
 	if draft != nil || !complete {
 		return draft, nil
 	}
 	said := &protocol.Message{Role: protocol.RoleAssistant, Parts: []protocol.Part{protocol.TextPart(answer)}}
 	again := protocol.UserText(fmt.Sprintf("Give the whole updated %s in a code block.", t.Path))
 	answer, _, err = ask(ctx, w.system, append(messages, said, again), tokens)
-	return likest(codeBlocks(answer), old), err
+	return likest(candidates(answer, old), old), err
 }

@@ -37,18 +37,27 @@ func TestOnlyAUsableDraftBecomesTheEdit(t *testing.T) {
 		answers []string
 		want    string
 	}{
-		"at once":                  {[]string{fenced(fixed)}, fixed},
-		"after prose":              {[]string{"Use min.", fenced(fixed)}, fixed},
-		"after an unchanged copy":  {[]string{fenced(sample), fenced(fixed)}, fixed},
-		"after a fragment":         {[]string{fenced(fragment), fenced(fixed)}, fixed},
-		"among other blocks":       {[]string{fenced(sample) + "\n" + fenced(fixed) + "\n" + fenced("python3 a.py")}, fixed},
-		"with blank lines dropped": {[]string{fenced(strings.ReplaceAll(fixed, "\n\n\n", "\n\n") + "\n")}, fixed},
-		"a large cut, made twice":  {[]string{fenced(fragment), fenced(fragment)}, fragment},
+		"at once":                        {[]string{fenced(fixed)}, fixed},
+		"after prose":                    {[]string{"Use min.", fenced(fixed)}, fixed},
+		"after an unchanged copy":        {[]string{fenced(sample), fenced(fixed)}, fixed},
+		"after a fragment":               {[]string{fenced(fragment), fenced(fixed)}, fixed},
+		"after one that leaves text out": {[]string{fenced(strings.Replace(fixed, "    return len(a)", "    # ... rest unchanged", 1)), fenced(fixed)}, fixed},
+		"among other blocks":             {[]string{fenced(sample) + "\n" + fenced(fixed) + "\n" + fenced("python3 a.py")}, fixed},
+		"with blank lines dropped":       {[]string{fenced(strings.ReplaceAll(fixed, "\n\n\n", "\n\n") + "\n")}, fixed},
+		"a large cut, made twice":        {[]string{fenced(fragment), fenced(fragment)}, fragment},
 	} {
 		got, err := write(Task{Path: "a.py", Content: sample}, c.answers...)
 		if got != c.want || err != nil {
 			t.Errorf("%s: got %q, %v; want %q", name, got, err, c.want)
 		}
+	}
+}
+
+func TestAFilesOwnFencesDoNotEndItsDraft(t *testing.T) {
+	const readme = "It serves pages on port 80 for the whole team and all its guests.\n\n```\nmake run\n```\n\nLicence: MIT"
+	want := strings.Replace(readme, "80", "8080", 1)
+	if got, err := write(Task{Path: "README.md", Content: readme}, "```\n"+want+"\n```"); got != want {
+		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
 }
 

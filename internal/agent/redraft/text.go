@@ -48,6 +48,32 @@ func codeBlocks(answer string) [][]string {
 	return blocks
 }
 
+// candidates are an answer's blocks. If the file has fences of its own, which seem to
+// close a block early, all that stands between the first fence and the last is one too.
+func candidates(answer string, old []string) [][]string {
+	isFence := func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "```") }
+	blocks := codeBlocks(answer)
+	lines := strings.Split(answer, "\n")
+	first, last := slices.IndexFunc(lines, isFence), len(lines)-1
+	for last > first && !isFence(lines[last]) {
+		last--
+	}
+	if first >= 0 && last > first && slices.ContainsFunc(old, isFence) {
+		blocks = append(blocks, lines[first+1:last])
+	}
+	return blocks
+}
+
+// leavesOut reports whether a draft has a line such as "# ... rest unchanged" in the place of text.
+func leavesOut(draft, old []string) bool {
+	return slices.ContainsFunc(draft, func(line string) bool {
+		hasDots := strings.Contains(line, "...") || strings.Contains(line, "…")
+		return hasDots && !slices.Contains(old, line) && slices.ContainsFunc(wordsOf(line), func(word string) bool {
+			return slices.Contains([]string{"rest", "remaining", "existing", "unchanged"}, word)
+		})
+	})
+}
+
 // likest picks the block that is most like old, since an answer may also show
 // other files, commands, or the text as it was.
 func likest(blocks [][]string, old []string) []string {

@@ -171,3 +171,17 @@ func TestUndoAndApplyWorkInsideAWorktreeConversation(t *testing.T) {
 		t.Fatalf("the workspace holds %q, want the first turn's work alone", got)
 	}
 }
+
+func TestASubAgentsHooksRunInItsWorktree(t *testing.T) {
+	needs(t, "git")
+	t.Parallel()
+	b := delegating(t, llmtest.Call("agent", `{"task":"Add a file","worktree":true}`), llmtest.Call("write_file", object("path", "new.txt", "content", "made\n")))
+	b.write("~/.chela/hooks.json", `{"PostToolUse": [{"matcher": "Write", "command": "cat >~/input; echo formatted >>new.txt"}]}`)
+	b.write("old.txt", "")
+	b.sh(commitAll)
+	b.ok("-p", "go")
+	lacks(t, b.read("~/input"), b.dir)
+	if got := b.read("new.txt"); got != "made\nformatted\n" {
+		t.Errorf("got %q, want the file as the hook left it", got)
+	}
+}

@@ -71,7 +71,7 @@ func (a *agentInstance) configure(config agentConfig) {
 	a.launcher = subagent.NewLauncher(a, &c.subagents)
 	a.gate = &agent.Gate{
 		Host: a, Log: a.Log, Tools: a.newRegistry(), Rights: config.rights, Agent: config.name,
-		Asker: c.asker, Hooks: c.hooks, Audit: audit.Open(p.Places.Home, p.Masker), Masker: p.Masker,
+		Asker: c.asker, Hooks: c.hooks.In(a.env.Policy.Places), Audit: audit.Open(p.Places.Home, p.Masker), Masker: p.Masker,
 		Skills: p.Skills, Keeper: a.env.Shell, Background: a.launcher.Pending,
 	}
 	purpose := "task"

@@ -12,14 +12,9 @@ import (
 func (c *Conversation) briefInfo() protocol.Info {
 	state := c.Log.State()
 	conn := c.Connection()
-	changed := c.changes.changedFiles()
-	for _, path := range state.ChangedFiles {
-		changed = append(changed, c.env.Files.Show(path))
-	}
-	slices.Sort(changed)
 	info := protocol.Info{
 		Summary: state.Summary, Provider: conn.Model.Provider, Mode: c.Mode(), Busy: c.runner.Busy() != nil, Plan: state.Plan,
-		ContextTokens: state.ContextTokens(), ContextWindow: conn.Model.ContextWindow, ChangedFiles: slices.Compact(changed),
+		ContextTokens: state.ContextTokens(), ContextWindow: conn.Model.ContextWindow, ChangedFiles: c.changedFiles(state.ChangedFiles),
 		Warnings: slices.Concat(c.warnings, conn.Warnings, c.Servers.Warnings()),
 	}
 	info.Model = conn.Model.ID
@@ -37,6 +32,21 @@ func (c *Conversation) briefInfo() protocol.Info {
 		info.CostUSD = nil
 	}
 	return info
+}
+
+// changedFiles puts the files that were edited first, since what commands wrote is mostly caches and build output.
+func (c *Conversation) changedFiles(editedPaths []string) []string {
+	var edited []string
+	for _, path := range editedPaths {
+		edited = append(edited, c.env.Files.Show(path))
+	}
+	slices.Sort(edited)
+	written := slices.DeleteFunc(c.changes.changedFiles(), func(name string) bool {
+		_, wasEdited := slices.BinarySearch(edited, name)
+		return wasEdited
+	})
+	slices.Sort(written)
+	return slices.Compact(slices.Concat(edited, written))
 }
 
 // Info describes the conversation as it is now.

@@ -32,7 +32,7 @@ func (a *app) daemonCommand() *cobra.Command {
 		}}
 	}
 	show := func(ctx context.Context, home config.Home) error { return a.showDaemon(ctx, home, *asJSON) }
-	cmd := withHome("daemon", "Keep MCP servers warm in a background process", show)
+	cmd := withHome("daemon", "Run tasks, schedules, channels and the web page in the background", show)
 	cmd.Args = onlySubcommands
 	status := withHome("status", "Say whether it runs; exit 1 if not", show)
 	asJSON = jsonFlag(status)

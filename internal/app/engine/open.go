@@ -98,7 +98,7 @@ func (c *Conversation) openLog() (*session.Log, error) {
 func (c *Conversation) noteMove(log *session.Log) error {
 	here := c.Project.Places.Workspace
 	state := log.State()
-	if lastWorkspace(state) != here && state.CanGoOn() {
+	if state.LastWorkspace() != here && state.CanGoOn() {
 		// The call that waits was meant for the other folder.
 		if err := log.Settle(); err != nil {
 			return err

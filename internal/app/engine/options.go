@@ -49,13 +49,6 @@ func answerSchema(req protocol.OpenRequest) (*agent.Schema, error) {
 	return schema, nil
 }
 
-func lastWorkspace(state session.State) string {
-	if state.Options != nil {
-		return state.Options.Workspace
-	}
-	return state.Workspace
-}
-
 // loggedOptions are the log's newest. A conversation with the defaults logs none.
 func loggedOptions(state session.State) protocol.Options {
 	return *cmp.Or(state.Options, &protocol.Options{Workspace: state.Workspace})

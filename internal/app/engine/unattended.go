@@ -165,7 +165,7 @@ func (e *Engine) HandOver(id string) {
 func (e *Engine) Rejoin(state session.State, env []string) protocol.OpenRequest {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	req := protocol.OpenRequest{Caller: protocol.Caller{Dir: lastWorkspace(state), Env: env}, Resume: state.ID, Approvals: protocol.ParkTurn}
+	req := protocol.OpenRequest{Caller: protocol.Caller{Dir: state.LastWorkspace(), Env: env}, Resume: state.ID, Approvals: protocol.ParkTurn}
 	if earlier, known := e.parked[state.ID]; known && e.open[state.ID] == nil {
 		req.Caller = earlier.Caller
 		req.MCPServers = earlier.MCPServers

@@ -56,6 +56,16 @@ type Turn struct {
 	Time   time.Time
 	// RequestID is that of the prompt.
 	RequestID string
+	// Workspace is where it ran, and so where its checkpoint is.
+	Workspace string
+}
+
+// LastWorkspace is where the conversation ran last, which may not be where it began.
+func (s *State) LastWorkspace() string {
+	if s.Options != nil {
+		return s.Options.Workspace
+	}
+	return s.Workspace
 }
 
 // Turn is the number of the newest turn that stands, or 0.
@@ -121,7 +131,7 @@ func (s *State) apply(e *protocol.Event) {
 
 func (s *State) addUser(e *protocol.Event) {
 	if e.Turn > s.Turn() {
-		s.Shown = append(s.Shown, Turn{Number: e.Turn, Typed: e.User.Typed, Time: e.Time, RequestID: e.RequestID})
+		s.Shown = append(s.Shown, Turn{Number: e.Turn, Typed: e.User.Typed, Time: e.Time, RequestID: e.RequestID, Workspace: s.LastWorkspace()})
 		s.TurnSpent = nil
 		s.unfinished.turn = true
 	}

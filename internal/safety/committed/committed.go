@@ -49,42 +49,23 @@ func (l *Learner) Learn(ctx context.Context, command, dir string) {
 	parts := script.ParseAssumingCd(command, dir, l.UserHome, l.Env).Parts
 	filtered := slices.ContainsFunc(parts, isFilter)
 	for _, part := range parts {
-		if !printsOldFiles(part, filtered) {
+		if part.Program() != "git" || len(part.Args()) == 0 {
 			continue
 		}
 		for _, dir := range part.Dirs {
-			if filepath.IsAbs(dir) {
-				l.read(ctx, dir, append(namedVersions(part), l.newVersions(ctx, dir)...))
+			if !filepath.IsAbs(dir) {
+				continue
 			}
+			versions := namedVersions(part)
+			if printsOldFiles(part, filtered) {
+				versions = append(versions, l.newVersions(ctx, dir)...)
+			}
+			l.read(ctx, dir, versions)
 		}
 	}
-}
-
-// isFilter picks a program that may drop the header of a patch.
-func isFilter(part *script.Part) bool {
-	return part.HasInput && !slices.Contains([]string{"head", "cat", "wc"}, part.Program())
-}
-
-func printsOldFiles(part *script.Part, filtered bool) bool {
-	args := script.Texts(part.Args())
-	if part.Program() != "git" || len(args) == 0 {
-		return false
+	if ctx.Err() != nil {
+		l.searched = nil // what was found may not have been read
 	}
-	switch args[0] {
-	case "diff": // the most common one need not wait: a patch with its header is masked by its shape
-		return filtered || slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "-word") })
-	case "show", "grep", "blame", "annotate", "cat-file", "archive", "format-patch", "diff-tree", "diff-index", "range-diff":
-		return true
-	case "log", "reflog", "stash", "whatchanged":
-		return slices.ContainsFunc(args[1:], asksForPatch)
-	}
-	return false
-}
-
-func asksForPatch(arg string) bool {
-	return slices.ContainsFunc([]string{"-p", "-u", "-U", "-L", "-c", "--patch", "--unified", "--cc"}, func(flag string) bool {
-		return strings.HasPrefix(arg, flag)
-	})
 }
 
 // namedVersions are the arguments such as HEAD~3:.env. They count even where the search of a long history gives up.
@@ -120,9 +101,6 @@ func (l *Learner) newVersions(ctx context.Context, dir string) []version {
 		"--root", "--no-abbrev", "--no-renames", "--no-relative", "--diff-merges=first-parent")
 	cmd.Stdin = strings.NewReader(seen.String())
 	changes, _ := cmd.Output() // a search that ran out of time has still listed the newest commits
-	if ctx.Err() != nil {
-		return nil
-	}
 	if l.searched == nil {
 		l.searched = map[string][]string{}
 	}

@@ -51,6 +51,12 @@ func TestOldValuesAreLearntBeforeGitCanPrintThem(t *testing.T) {
 		"a stash":              {"echo A=1 >.env" + commit + "; echo A=" + value + " >.env; git stash -q", "git stash show -p", true},
 		"only in the index":    {"echo A=" + value + " >.env; git add .env; rm .env", "git show :.env", true},
 		"a log without a diff": {oldEnv, "git log --oneline; git status", false},
+		"a summary":            {oldEnv, "git show --stat HEAD~; git diff --name-only HEAD~ | sort; git stash -u", false},
+		"a summary and a diff": {oldEnv, "git show --stat -p | tail", true},
+		"a search of the tree": {oldEnv, "git grep -n MAILER README; git grep MAILER -- '*.go'", false},
+		"a pattern in a flag":  {oldEnv, "git grep -eMAILER HEAD~", true},
+		"another file's past":  {oldEnv, "git blame README; git show HEAD~:README", false},
+		"a commit by message":  {oldEnv, "git show :/more | tail", true},
 		"an ordinary file":     {"echo MAILER=" + value + " >Makefile" + commit, "git show", false},
 	} {
 		t.Run(name, func(t *testing.T) {

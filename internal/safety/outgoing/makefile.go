@@ -26,7 +26,7 @@ func (c Checker) makeScript(args []string, dir string) string {
 	var goals, settings []string
 	for i, arg := range args {
 		switch previous := args[max(i-1, 0)]; {
-		case strings.HasPrefix(arg, "-"):
+		case strings.HasPrefix(arg, "-"), previous == "-j" && strings.Trim(arg, "0123456789") == "":
 		case previous == "-C" && filepath.IsAbs(arg):
 			dir = arg
 		case previous == "-C":
@@ -46,8 +46,13 @@ func (c Checker) makeScript(args []string, dir string) string {
 	}
 	quotedDir, _ := syntax.Quote(dir, syntax.LangBash) // only a NUL cannot be quoted
 	var commands strings.Builder
+	parser := syntax.NewParser()
 	for _, line := range m.commands(goals) {
-		commands.WriteString("(cd " + quotedDir + " && {\n:\n" + line + "\n})\n") // each line has a shell of its own
+		own := "(cd " + quotedDir + " && {\n:\n" + line + "\n})\n" // each line has a shell of its own
+		// A function such as $(if …) can leave a line that does not parse, which would hide all those after it.
+		if _, err := parser.Parse(strings.NewReader(own), ""); err == nil {
+			commands.WriteString(own)
+		}
 	}
 	return commands.String()
 }
@@ -58,7 +63,7 @@ func parseMakefile(text string) *makefile {
 	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", " ")) {
 		if command, inRecipe := strings.CutPrefix(line, "\t"); inRecipe {
 			for _, rule := range current {
-				rule.recipe = append(rule.recipe, strings.TrimLeft(strings.TrimSpace(command), "@-+"))
+				rule.recipe = append(rule.recipe, strings.TrimSpace(command))
 			}
 			continue
 		}
@@ -125,7 +130,7 @@ func (m *makefile) commands(targets []string) (lines []string) {
 		delete(m.rules, target)
 		lines = append(lines, m.commands(rule.needs)...)
 		for _, line := range rule.recipe {
-			lines = append(lines, m.expand(line))
+			lines = append(lines, strings.TrimLeft(m.expand(line), "@-+ ")) // a variable such as $(Q) may hold the prefix
 		}
 	}
 	return lines

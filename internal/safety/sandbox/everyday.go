@@ -255,12 +255,15 @@ func (d *draft) copyMavenMirrors() {
 	d.wrap("mvn", `exec "$program" "$@" -gs `+shellQuote(copied)) // before Maven 3.9 there is no MAVEN_ARGS
 }
 
-// setUpUv gives uvx a folder to lock, and shows uv its settings if they hold no credential.
+// setUpUv gives uv private folders for the tools that it installs, and shows uv its settings if they hold no credential.
 func (d *draft) setUpUv() {
 	if _, err := d.Env.LookPath("uv"); err != nil {
 		return
 	}
 	d.env.set("UV_TOOL_DIR", filepath.Join(d.folder.temp(), ".uv-tools"))
+	programs := filepath.Join(d.folder.temp(), ".uv-bin")
+	d.env.set("UV_TOOL_BIN_DIR", programs)
+	d.env.set("PATH", d.env.Get("PATH")+":"+programs)                    // last, so that they replace no other
 	d.env.set("UV_LINK_MODE", cmp.Or(d.Env.Get("UV_LINK_MODE"), "copy")) // the cache is on a mount of its own
 	path := d.inConfig("uv/uv.toml")
 	if text, _ := safefile.ReadText(path); text != "" && !credentialInSettings().MatchString(text) {

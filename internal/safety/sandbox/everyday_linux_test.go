@@ -43,6 +43,9 @@ func TestPreCommitRunsInstalledHooksAndCannotChangeThem(t *testing.T) {
 		echo "repos: [{repo: '$OUTSIDE', rev: v1.0, hooks: [{id: a}]}]" >.pre-commit-config.yaml; pre-commit install --install-hooks`)
 	includes(t, r.works("echo 1 >f; git add -A; git commit -m first"), "Passed")
 	r.fails("echo x >>~/.cache/pre-commit/repo*/a.sh")
+	r.works(`git clone -q ~/.cache/pre-commit/repo* other; git -C other tag v2.0
+		echo "repos: [{repo: '$PWD/other', rev: v2.0, hooks: [{id: a}]}]" >.pre-commit-config.yaml; pre-commit run --all-files`)
+	equal(t, r.host("ls -d ~/.cache/pre-commit/repo* | wc -l"), "1\n")
 }
 
 func TestHuskyLetsAnInstallPassAndStillRunsItsHooks(t *testing.T) {
@@ -112,4 +115,6 @@ func TestUvRunsAToolOfTheProject(t *testing.T) {
 		printf 'Metadata-Version: 2.1\nName: a\nVersion: 1\n' >METADATA; printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' >WHEEL
 		printf '[console_scripts]\na = a:main\n' >entry_points.txt; cd ..; python3 -m zipfile -c ../a-1-py3-none-any.whl *`)
 	equal(t, r.works("uv tool run -q --offline --from ./a-1-py3-none-any.whl a"), "ran\n")
+	r.works("uv tool install -q --offline ./a-1-py3-none-any.whl")
+	equal(t, r.works("a"), "ran\n")
 }

@@ -125,7 +125,8 @@ func leadingWords(command string) (leading []string) {
 
 // mayChange spares most commands the report, which costs a millisecond.
 func (s state) mayChange(command string) bool {
-	return strings.Contains(command, "()") || slices.ContainsFunc(leadingWords(command), func(word string) bool {
+	sets := func(sign string) bool { return strings.Contains(command, sign) }
+	return slices.ContainsFunc([]string{"()", "((", ":=", "printf -v"}, sets) || slices.ContainsFunc(leadingWords(command), func(word string) bool {
 		switch word {
 		case "export", "unset", "source", ".", `\.`, "eval", "declare", "typeset", "readonly", "function", "read", "mapfile", "readarray", "let":
 			return true

@@ -21,13 +21,14 @@ const rehearsalPoll = 25 * time.Millisecond
 // rehearse has the daemon do a run as it will do every other, and puts the run's questions to the user.
 func rehearse(ctx context.Context, call *engine.Call, desk schedule.Desk) (protocol.Reply, error) {
 	s, err := desk.Store.Get(call.Arg(0))
+	checkOutput := ""
 	if err == nil && s.When != "" && desk.Within == "" {
-		err = rehearseCondition(ctx, call, desk, s)
+		checkOutput, err = rehearseCondition(ctx, call, desk, s)
 	}
 	if err != nil {
 		return protocol.Reply{}, err
 	}
-	number, err := desk.RunNow(ctx, s.Name)
+	number, err := desk.RunNow(ctx, s.Name, checkOutput)
 	if err != nil {
 		return protocol.Reply{}, err
 	}
@@ -59,16 +60,16 @@ func rehearse(ctx context.Context, call *engine.Call, desk schedule.Desk) (proto
 	}
 }
 
-func rehearseCondition(ctx context.Context, call *engine.Call, desk schedule.Desk, s *schedule.Schedule) error {
+func rehearseCondition(ctx context.Context, call *engine.Call, desk schedule.Desk, s *schedule.Schedule) (output string, err error) {
 	ask := func(q protocol.Approval) protocol.Choice { return choose(call, q) }
 	condition, grants, err := call.Engine.CheckCondition(ctx, schedule.NewOrder(s, call.Caller.Env), ask)
 	if err != nil {
-		return fmt.Errorf("the --when command could not decide: %w", err)
+		return "", fmt.Errorf("the --when command could not decide: %w", err)
 	}
 	if !condition.Holds {
 		call.Warn("The --when command fails, so at its time there would be no run:\n" + strings.TrimSpace(condition.Output))
 	}
-	return desk.Grant(ctx, s.Name, grants)
+	return condition.Output, desk.Grant(ctx, s.Name, grants)
 }
 
 // choose asks at the console. A yes holds for all the schedule's runs, where a rule can say what it allows.

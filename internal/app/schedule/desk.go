@@ -131,7 +131,8 @@ func (d Desk) Revoke(ctx context.Context, name string) (*Schedule, error) {
 }
 
 // RunNow has the daemon start a run, paused or not, and returns its number.
-func (d Desk) RunNow(ctx context.Context, name string) (number int, err error) {
+// The caller has run the When command, which may have used up what it printed.
+func (d Desk) RunNow(ctx context.Context, name, checkOutput string) (number int, err error) {
 	if err := d.mayChange(); err != nil {
 		return 0, err
 	}
@@ -140,7 +141,7 @@ func (d Desk) RunNow(ctx context.Context, name string) (number int, err error) {
 		return 0, err
 	}
 	_, err = d.change(ctx, name, true, func(s *Schedule) (err error) {
-		number, err = s.request(time.Now().UTC().Truncate(time.Second))
+		number, err = s.request(time.Now().UTC().Truncate(time.Second), checkOutput)
 		return err
 	})
 	return number, err

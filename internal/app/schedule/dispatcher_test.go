@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -296,5 +297,40 @@ func TestAFailedDeliveryIsGivenUpAfterFourHours(t *testing.T) {
 		if isOver := b.runs()[0].Delivery == Undelivered; isOver != (minutes >= 255) {
 			t.Fatalf("after %d minutes the run is %+v, want it given up after 255", minutes, b.runs()[0])
 		}
+	}
+}
+
+func TestLateWidensWhatIsCaughtUp(t *testing.T) {
+	for _, c := range []struct {
+		late, asleep time.Duration
+		want         string
+	}{{0, 119 * time.Minute, "done"}, {0, 121 * time.Minute, "missed*1"}, {5 * time.Hour, 4 * time.Hour, "done"}} {
+		b := newBench(t, TimingText{Cron: "0 9 * * *"})
+		_, err := b.store.Update("job", func(s *Schedule) error {
+			s.Late = cmp.Or(Duration(c.late), s.Late)
+			return nil
+		})
+		must(t, err)
+		b.pass(time.Hour + c.asleep)
+		b.wantRuns(c.want)
+	}
+}
+
+func TestAPauseSkipsTheTimesOfARepeatingScheduleOnly(t *testing.T) {
+	for text, want := range map[TimingText]string{{Every: "1h"}: "", {At: "in 3h"}: "done"} {
+		synctest.Test(t, func(t *testing.T) {
+			b := &bench{t: t, store: NewStore(config.Home(t.TempDir())), now: time.Now(), beforePrompt: func() {}, progress: Progress{Status: Done}}
+			b.add("job", text)
+			b.restart()
+			desk := Desk{Store: b.store, Wake: func(context.Context, string, bool) error { return nil }}
+			_, err := desk.Pause(t.Context(), "job")
+			must(t, err)
+			time.Sleep(210 * time.Minute)
+			b.pass(210 * time.Minute)
+			_, err = desk.Resume(t.Context(), "job", 0)
+			must(t, err)
+			b.pass(time.Minute)
+			b.wantRuns(want)
+		})
 	}
 }

@@ -100,11 +100,11 @@ func (s *Schedule) missForOverlap(due span) {
 }
 
 // request claims a run that the user asks for, and returns its number.
-func (s *Schedule) request(now time.Time) (int, error) {
+func (s *Schedule) request(now time.Time, checkOutput string) (int, error) {
 	if run := s.open(); run != nil {
 		return 0, invalid("%s is %s already, and never runs beside itself; `chela schedule runs %s` shows it", s.Name, run.Status, s.Name)
 	}
-	return s.add(Run{Due: now, Status: task.Running, Manual: true, Stage: Requested}).Number, nil
+	return s.add(Run{Due: now, Status: task.Running, Manual: true, Stage: Requested, CheckOutput: words.Ends(checkOutput, maxPrevious)}).Number, nil
 }
 
 // dropOpen forgets a claim whose When command has said no.
@@ -122,6 +122,7 @@ func (s *Schedule) note(p Progress, now time.Time) {
 		return
 	}
 	run.Stage = ""
+	run.CheckOutput = ""
 	run.Status = p.Status
 	s.grant(p.Grants)
 	asked := run.ApprovalID

@@ -131,6 +131,8 @@ type Run struct {
 	Manual bool  `json:"manual,omitzero"`
 	Quiet  bool  `json:"quiet,omitzero"`
 	Stage  Stage `json:"stage,omitzero"`
+	// CheckOutput is what the When command printed for a Requested run. It is kept until the run has begun.
+	CheckOutput string `json:"check_output,omitzero"`
 	// Deadline is set while it runs, and ApprovalID while it waits.
 	Deadline   time.Time `json:"deadline,omitzero"`
 	ApprovalID string    `json:"approval_id,omitzero"`

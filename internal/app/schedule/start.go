@@ -44,7 +44,7 @@ func (s *Schedule) said() Progress {
 // start does the work of a run that has been claimed.
 func (d *Dispatcher) start(ctx context.Context, s *Schedule) (*Schedule, error) {
 	order := NewOrder(s, d.envOf(s.Name))
-	var condition Condition
+	condition := Condition{Output: s.open().CheckOutput}
 	if s.open().Stage == Checking {
 		var err error
 		condition, err = d.worker.Check(ctx, order)

@@ -38,6 +38,10 @@ func TestAnotherProjectsEditorClient(t *testing.T) {
 			"echo: from the editor's server", `"status":"failed"`, `"currentModeId":"ask"`, `{"exit":0}`)
 	}
 	contains(t, live, `{"asked":`, `"stopReason":"end_turn"`, `"stopReason":"cancelled"`, "no such luck", "limits.max_steps", "available_commands_update", "usage_update")
+	contains(t, live, `"type":"terminal"`)
+	if last := b.lastRequest(); last.Model != "another" || !strings.Contains(last.System, "pirate") {
+		t.Errorf("the last call went to %s, want the editor's choice, and the flag's prompt", last.Model)
+	}
 	contains(t, loaded, "user_message_chunk", `"sessions":[{`)
 	lacks(t, loaded, `{"asked":`)
 	if strings.Count(live, "mended.") != 1 {

@@ -17,7 +17,11 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/frontend/channel"
+	"chela/internal/frontend/channel/markup"
+	"chela/internal/frontend/channel/matrix"
 	"chela/internal/model/llmtest"
+	"chela/internal/system/config"
 )
 
 // chatServer finds a program in $CHELA_TEST_CHAT_SERVERS, or else on the PATH.
@@ -220,6 +224,18 @@ func TestMatrixOnRealSynapse(t *testing.T) {
 		b.wantCalls(1)
 	})
 
+	t.Run("a message that is sent again shows once", func(t *testing.T) {
+		t.Parallel()
+		me := register(t, server)
+		room := me.call("POST", "client/v3/createRoom", "{}").Room
+		bot := matrix.New(config.MatrixChannel{Homeserver: server, Token: me.token}, nil)
+		message := channel.Outgoing{Key: "same", Text: markup.Plain("hello")}
+		first, err := bot.Send(t.Context(), room, message)
+		check(t, err)
+		if again, err := bot.Send(t.Context(), room, message); again != first {
+			t.Errorf("got the events %s and %s (%v), want one", first, again, err)
+		}
+	})
 	t.Run("a group obeys only the owner", func(t *testing.T) {
 		b, me, bot, direct := pairMatrix(t, server, llmtest.Say("in the group"))
 		other := register(t, server)

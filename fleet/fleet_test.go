@@ -17,6 +17,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/workflowservice/v1"
 
+	"chela/fleet/batch"
 	"chela/internal/model/llmtest"
 )
 
@@ -36,6 +37,57 @@ func TestOneCommandRunsABatchOfRepositories(t *testing.T) {
 		if got := s.read("out/" + file); !strings.Contains(got, want) {
 			t.Errorf("%s lacks %q:\n%s", file, want, got)
 		}
+	}
+}
+
+func TestRowsAreClonedRunUnaskedOnTheGivenModelAndCanBeDoneAgain(t *testing.T) {
+	s := newSite(t, func(r llmtest.Request) llmtest.Reply {
+		if len(r.Results()) > 0 {
+			return llmtest.Say(strings.Join(r.Results(), "\n"))
+		}
+		return llmtest.Call("shell", `{"command":"ls"}`).And("shell", `{"command":"true","unsandboxed":true}`)
+	})
+	s.sh("git init -q a; cd a; touch cloned.txt; git add .; git commit -qm first")
+	s.write("rows.csv", "repo,name\n"+s.path("a")+",one\n")
+	s.startServer()
+	s.startFleet("worker")
+	s.fleet(0, "start", "out", "-p", "{{name}}", "--rows", "rows.csv", "--model", "doomed", "--watch")
+	if report := s.read("out/items/000001/report.txt"); !strings.Contains(report, "cloned.txt") || !strings.Contains(report, "needs an approval") {
+		t.Errorf("got %s, want the clone listed and the second call refused", report)
+	}
+	s.sh(filepath.Join(programs, "chela") + " sessions import out/items/000001/conversation.jsonl; rm -r out/items/000001")
+	s.fleet(0, "start", "out", "--watch")
+	if asked := s.model.Requests(); len(asked) != 4 || asked[3].Model != "doomed" {
+		t.Errorf("%d model calls, want the item done twice on the batch's model", len(asked))
+	}
+}
+
+func TestABatchGoesOnToItsSecondPageAndEndsWithoutCredit(t *testing.T) {
+	s := newSite(t, func(llmtest.Request) llmtest.Reply {
+		return llmtest.Fail(http.StatusPaymentRequired, "insufficient credits")
+	})
+	check(t, s.folder().Create(batch.Job{Prompt: "go", Items: make([]batch.Item, 1002)}))
+	for n := 1; n <= 1000; n++ {
+		s.write(fmt.Sprintf("out/items/%06d/result.json", n), `{"status":"done"}`)
+	}
+	s.fleet(1, "local", "out", "--concurrency", "1")
+	if left := s.folder().Progress(1002).Unfinished(); left != 2 || len(s.model.Requests()) != 1 {
+		t.Errorf("%d items left after %d calls, want 2 after 1", left, len(s.model.Requests()))
+	}
+}
+
+func TestTheDefaultsAndTheStatusOfABadFlagOrList(t *testing.T) {
+	s := newSite(t, writesItsPrompt)
+	help := s.fleet(0, "start", "--help")
+	for flag, value := range map[string]string{"max-cost": "1", "budget": "20", "concurrency": "8", "timeout": "1h0m0s", "lost-after": "30s"} {
+		_, rest, _ := strings.Cut(help, "--"+flag+" ")
+		if line, _, _ := strings.Cut(rest, "\n"); !strings.HasSuffix(line, "(default "+value+")") {
+			t.Errorf("--%s is %q, want %s", flag, line, value)
+		}
+	}
+	s.write("rows.csv", "name,price\na,1\nTotal,1\n")
+	for _, flags := range []string{"--nope", "--concurrency 0", "--rows missing.csv", "--rows rows.csv"} {
+		s.fleet(2, strings.Fields("local out -p go "+flags)...)
 	}
 }
 

@@ -8,7 +8,7 @@ const acp = await import(pathToFileURL(library));
 const print = (value) => console.log(JSON.stringify(value));
 
 async function edit(work) {
-  const agent = spawn(chela, ["acp"], { stdio: ["pipe", "pipe", "inherit"] });
+  const agent = spawn(chela, ["acp", "--system", "Speak like a pirate"], { stdio: ["pipe", "pipe", "inherit"] });
   const { agent: connection } = acp
     .client({ name: "editor" })
     .onNotification("session/update", async ({ params: { sessionId, update } }) => {
@@ -21,7 +21,7 @@ async function edit(work) {
       return { outcome: { outcome: "selected", optionId: options.find((o) => o.kind === kind).optionId } };
     })
     .connect(acp.ndJsonStream(Writable.toWeb(agent.stdin), Readable.toWeb(agent.stdout)));
-  await connection.request("initialize", { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: {} });
+  print(await connection.request("initialize", { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: { auth: { terminal: true } } }));
   const result = await work(connection);
   agent.stdin.end();
   print({ exit: await new Promise((resolve) => agent.on("exit", resolve)) });
@@ -34,6 +34,7 @@ const sessionId = await edit(async (connection) => {
   const say = async (...prompt) => print(await connection.request("session/prompt", { sessionId, prompt }).catch((error) => ({ failed: error.message })));
   await connection.request("session/set_mode", { sessionId, modeId: "ask" });
   await say({ type: "text", text: "Mend" }, { type: "resource", resource: { uri: "file:///draft.txt", text: "unsaved words" } });
+  await connection.request("session/set_config_option", { sessionId, configId: "model", value: "another" });
   for (const text of ["Wait", "Fail", "/config"]) await say({ type: "text", text });
   return sessionId;
 });

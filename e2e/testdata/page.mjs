@@ -58,6 +58,12 @@ async function inspect(name) {
   if (await page.$eval("#scroller", (box) => box.scrollWidth > box.clientWidth)) problems.push(`${name}: wider than the screen`);
 }
 
+async function pressWith(modifier, key) {
+  await page.keyboard.down(modifier);
+  await page.keyboard.press(key);
+  await page.keyboard.up(modifier);
+}
+
 /** Presses Tab until a control with some text has the focus. */
 async function tabTo(text) {
   for (let presses = 0; presses < 80; presses++) {
@@ -160,6 +166,12 @@ const scenarios = {
       await sees("#screen", text);
       await inspect(place.toLowerCase());
     }
+
+    await page.type("#text", "one");
+    await pressWith("Shift", "Enter");
+    assert.equal(await page.$eval("#text", (box) => box.value), "one\n", "Shift+Enter must break the line");
+    await pressWith("Control", "k");
+    assert.equal(await page.evaluate(() => document.activeElement.type), "search", "Ctrl+K must lead to the search");
   },
 
   async long() {

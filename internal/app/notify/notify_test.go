@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"chela/internal/store/news"
 	"chela/internal/system/config"
@@ -54,4 +56,26 @@ func TestANotificationReachesItsDestinationOrTheNews(t *testing.T) {
 			}
 		})
 	}
+}
+
+type silentChannel struct{}
+
+func (silentChannel) Name() string { return "silent" }
+
+func (silentChannel) Send(ctx context.Context, _ Notification) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestAfterThirtySilentSecondsANotificationGoesToTheNews(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		home := config.Home(t.TempDir())
+		var notifier Notifier
+		notifier.SetChannels(silentChannel{})
+		began := time.Now()
+		err := notifier.Send(t.Context(), home, nil, Notification{Key: "k", Title: "tea", Text: "ready"})
+		if err == nil || time.Since(began) != 30*time.Second || len(news.List(home)) != 1 {
+			t.Errorf("got %v after %s with the news %v, want a failure after 30 seconds, and the message kept", err, time.Since(began), news.List(home))
+		}
+	})
 }

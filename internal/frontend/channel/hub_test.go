@@ -236,3 +236,47 @@ func TestAVeryLongAnswerComesWholeAsAFile(t *testing.T) {
 		t.Errorf("got %d parts and the file %q (%v), want the start, a hint and the whole text", len(parts), whole, err)
 	}
 }
+
+func TestAPairingCodeLastsTenMinutes(t *testing.T) {
+	for age, want := range map[time.Duration][]string{9 * time.Minute: {"me", "second"}, 11 * time.Minute: {"me"}} {
+		synctest.Test(t, func(t *testing.T) {
+			h := newTestHub(t, t.TempDir(), &fakeService{})
+			_, _ = Pair(t.Context(), h.home, h.Name(), func(code string) { // the list tells how it went
+				time.Sleep(age)
+				h.pairs(Incoming{Chat: "c", Sender: "second", Text: code})
+			})
+			if got := h.allowed(); !slices.Equal(got, want) {
+				t.Errorf("after %s it allows %q, want %q", age, got, want)
+			}
+		})
+	}
+}
+
+func TestReportsGoToTheFirstAccountAndTheModelHearsOfTheLastThree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		service := &fakeService{refuse: func(string) error { return nil }}
+		h := newTestHub(t, t.TempDir(), service)
+		h.allow("second")
+		for _, key := range []string{"a", "b", "c", "d"} {
+			_, err := h.storeNotice(t.Context(), Notice{Key: key, Title: "report " + key})
+			must(t, err)
+		}
+		deliverFor(t, h, time.Minute)
+		if sent := strings.Join(service.sent, " "); strings.Count(sent, "me: ") != 4 || len(service.sent) != 4 {
+			t.Errorf("sent %q, want all four to the first account", sent)
+		}
+		if heard := quote(h.chatOf(ownerKey("me")).Reports, letter{}); strings.Contains(heard, "report a") || strings.Count(heard, "A report") != 3 {
+			t.Errorf("the model reads %q, want the last three", heard)
+		}
+	})
+}
+
+func TestAskAfterZeroForwardsNoApproval(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		new(Supervisor).forwardApprovals(t.Context(), nil, protocol.Caller{}, 0)
+		if took := time.Since(began); took != 0 {
+			t.Errorf("it watched for %s, want it not to begin", took)
+		}
+	})
+}

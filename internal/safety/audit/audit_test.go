@@ -71,6 +71,18 @@ func TestTheOldestLogsGoWhenTheQuotaIsFull(t *testing.T) {
 	}
 }
 
+func TestAFieldIsCutAtAMebibyte(t *testing.T) {
+	log := Open(config.Home(t.TempDir()), nil)
+	r := record()
+	r.Output = strings.Repeat("x", 1<<20+5)
+	if err := log.Write(r); err != nil {
+		t.Fatal(err)
+	}
+	if line, _ := os.ReadFile(log.dir + "/tool_calls_2026-03-04.jsonl"); !strings.Contains(string(line), "x [5 more bytes]") || log.quota != 256<<20 {
+		t.Errorf("the line has %d bytes under a quota of %d, want five bytes cut and 256 MiB", len(line), log.quota)
+	}
+}
+
 func BenchmarkWrite(b *testing.B) {
 	log, r := Open(config.Home(b.TempDir()), nil), record()
 	for b.Loop() {

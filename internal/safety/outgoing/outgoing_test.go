@@ -3,6 +3,7 @@
 package outgoing
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -86,5 +87,15 @@ func TestWarningNamesWhatGoesOut(t *testing.T) {
 				t.Errorf("whether it asks in spite of a rule is %t", asks)
 			}
 		})
+	}
+}
+
+func TestASearchThatIsCutShortSaysSoAndOverridesNoRule(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	dir := t.TempDir()
+	checker := Checker{Places: config.Places{Root: dir}, Hidden: func(string) bool { return false }}
+	if got := checker.Warning(ctx, "npm publish", dir); !strings.Contains(got, "Not all") || checker.PushesSecrets(ctx, "npm publish", dir) {
+		t.Errorf("got %q, want the search called unfinished, and no question for that alone", got)
 	}
 }

@@ -68,6 +68,12 @@ func TestBuiltInRules(t *testing.T) {
 		deny sudo apt install x
 		deny make && /usr/bin/sudo -n make install
 		deny su -c id
+		deny doas id
+		ask git stash drop
+		ask-outside git push --delete origin topic
+		ask-outside git fetch
+		ask-outside git submodule update --init
+		ask-outside ssh host.invalid uptime
 		deny echo x > .git/hooks/pre-commit
 		deny echo x >> sub/../.git/config
 		deny echo x > .chela/permissions.yaml
@@ -266,6 +272,7 @@ func TestModes(t *testing.T) {
 	expect(t, p, in(protocol.FullAccess), `
 		allow git branch -d topic && git push --force
 		allow rm -rf ../other .git
+		allow git stash drop; git push --delete origin topic; gh pr create; npm publish
 		allow echo x > .git/hooks/pre-commit
 		ask rm -rf $DIR
 		ask rm -rf ~
@@ -294,6 +301,7 @@ func TestDiscardingWorkAsksAndListsTheLosses(t *testing.T) {
 	expect(t, p, in(protocol.WorkspaceWrite), "allow git reset --hard\nallow git clean -fd")
 	f.write("main.go", "two")
 	f.write("draft.txt", "new")
+	expect(t, p, in(protocol.FullAccess), "allow git reset --hard\nallow git clean -fd")
 	for command, lost := range map[string]string{
 		"git reset --hard HEAD": ": main.go", "git checkout -- .": ": main.go", "git restore .": ": main.go",
 		"git switch -f main": ": main.go", "git clean -fd": ": draft.txt",
@@ -386,5 +394,17 @@ func TestHugeCommandsAreJudgedOrAsk(t *testing.T) {
 		if d := p.Decide(in(protocol.WorkspaceWrite), run(command)); d.Effect != want {
 			t.Errorf("%.40s: %s (%s), want %s", command, d.Effect, d.Reason, want)
 		}
+	}
+}
+
+func TestUnlistedCommandsCanAsk(t *testing.T) {
+	expect(t, newFixture(t).load(`terminal: {default: ask, always_allow: [make]}`), in(protocol.WorkspaceWrite), "allow make\nask ls")
+}
+
+func TestAProjectsRuleAsTheManualWritesIt(t *testing.T) {
+	f := newFixture(t)
+	const rule = `project_rules: [{project: ~/%s, list: terminal.unsandboxed, pattern: "npm test *"}]`
+	for project, want := range map[string]string{"project": "allow-outside", "other": "allow"} {
+		expect(t, f.load(strings.Replace(rule, "%s", project, 1)), in(protocol.WorkspaceWrite), want+" npm test")
 	}
 }

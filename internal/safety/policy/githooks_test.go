@@ -16,6 +16,7 @@ func TestScriptsThatGitRunsMayNotBeChanged(t *testing.T) {
 	f.link(".git/hooks/pre-push", "scripts/check.sh")
 	p := f.load("")
 	for name, want := range map[string]Effect{
+		".githooks/pre-commit": Deny, ".git-hooks/pre-commit": Deny,
 		".husky/pre-commit": Deny, "web/.husky/pre-push": Deny, ".lefthook/pre-commit/a.sh": Deny,
 		"tools/hooks/pre-commit": Deny, "scripts/check.sh": Deny, "scripts/build.sh": Allow, "src/hooks/use.ts": Allow,
 	} {

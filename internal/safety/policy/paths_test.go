@@ -205,3 +205,24 @@ func TestAProjectsRulesWaitForTrustAndOnlyAdd(t *testing.T) {
 		t.Errorf("workspace_root: %v, %+v", err, p)
 	}
 }
+
+func TestRulesThatLetFileToolsWriteUnasked(t *testing.T) {
+	f := newFixture(t)
+	f.expectPaths(f.load("file_edits: {always_allow: [docs]}"), in(protocol.AskFirst), "allow allow docs/a.md\nallow ask main.go")
+	f.expectPaths(f.load("filesystem: {outside_workspace: allow}"), in(protocol.WorkspaceWrite), "allow allow ~/notes\ndeny deny ~/.ssh/id")
+	f.expectPaths(f.load("sandbox: {write: [~/builds]}"), in(protocol.WorkspaceWrite), "allow allow ~/builds/a")
+}
+
+func TestWorkspaceRootStartsAtTheHomeAndOnlyTheHomeSetsIt(t *testing.T) {
+	f := newFixture(t)
+	f.write("~/.chela/desk/a", "")
+	if got := f.load("filesystem: {workspace_root: desk}").Places.Workspace; got != f.path("~/.chela/desk") {
+		t.Errorf("the workspace is %s, want desk in chela's home", got)
+	}
+	f.load("")
+	f.places.Project = f.path(".chela")
+	f.write(".chela/"+FileName, "filesystem: {workspace_root: ~/.chela/desk}")
+	if p, err := Load(f.places, f.env, true, nil); err == nil && p.Places.Workspace != f.places.Workspace {
+		t.Errorf("a project moved the workspace to %s", p.Places.Workspace)
+	}
+}

@@ -169,7 +169,7 @@ func TestARepositorysOwnFilterNeverStagesAStandIn(t *testing.T) {
 	r.host(`git init -q; git config filter.crypt.clean 'tr a-z n-za-m'; echo '.env filter=crypt' >.gitattributes
 		echo A=old >.env; git add -A; git commit -qm one; echo A=hush-hush >.env`)
 	r.permissions("filesystem: {deny: [.env]}")
-	r.run("git add -A")
+	r.fails("git add -A")
 	equal(t, r.host("git show :.env"), "A=byq\n")
 }
 

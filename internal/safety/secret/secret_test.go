@@ -138,3 +138,33 @@ func BenchmarkNewMasker(b *testing.B) {
 		NewMasker(env).MaskKnown("a prompt")
 	}
 }
+
+func TestShortValuesAreLeftAlone(t *testing.T) {
+	m := NewMasker(config.Env{"A_TOKEN=a1-b2-c", "B_TOKEN=d1-e2-f3"})
+	m.AddContent(".env", []byte("C_TOKEN=g1-h2\nD_TOKEN=i1-j2k"))
+	for value, want := range map[string]bool{"a1-b2-c": false, "d1-e2-f3": true, "g1-h2": false, "i1-j2k": true} {
+		if got := HoldsMask(m.MaskKnown("got " + value)); got != want {
+			t.Errorf("%s: masked is %v, want %v", value, got, want)
+		}
+	}
+}
+
+func TestWhichFilesAreLearntAndThatAChangedOneIsReadAgain(t *testing.T) {
+	dir := t.TempDir()
+	m := NewMasker(nil)
+	for i, c := range []struct {
+		name    string
+		padding int
+		want    bool
+	}{{".env", 0, true}, {".env", 1, true}, {".env.example", 0, false}, {"huge.env", 16 << 20, false}} {
+		value := fmt.Sprint("maple-orbit-7", i)
+		path := filepath.Join(dir, c.name)
+		if err := os.WriteFile(path, []byte("A_TOKEN="+value+strings.Repeat("\n", c.padding)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		m.AddFile(path)
+		if got := HoldsMask(m.MaskKnown(value)); got != c.want {
+			t.Errorf("%+v: masked is %v", c, got)
+		}
+	}
+}

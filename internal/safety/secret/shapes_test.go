@@ -28,6 +28,11 @@ func shaped() []string {
 		"remote.origin.url=https://oauth2:«glpat-" + random[:20] + "»@gitlab.com/me/app",
 		"url = https://«" + hex + "»@git.example.com/app",
 		"http.https://github.com/.extraheader=AUTHORIZATION: basic «eC1hY2Nlc3MtdG9rZW46YWJj»",
+		"key «AIza" + random[:35] + "».",
+		"key «sk-proj-" + random + random + "».",
+		"key «sk_live_" + random[:24] + "».",
+		"key «npm_" + random + "».",
+		"key «pypi-AgEIcHlwaS5vcmc" + random + random + "».",
 		"key «sk-ant-api03-" + random + "».",
 		"\x1b[32m«AKIA" + "Q7LM2XV3KD4RT5ZP»\x1b[m",
 		`{"log":"first\n«xoxb-` + `1234567890-` + random[:20] + `»"}`,
@@ -91,7 +96,8 @@ func TestCodeAndDocumentsAreLeftAlone(t *testing.T) {
 
 func TestAPrivateKeyIsMaskedHoweverItIsShown(t *testing.T) {
 	quoted, _ := json.Marshal(pemKey)
-	for _, text := range []string{pemKey, string(quoted), prefixed("+"), prefixed("12\t"), prefixed("keys/server.pem:3:"), strings.ReplaceAll(pemKey, "\n", "\r\n")} {
+	for _, text := range []string{pemKey, string(quoted), strings.ReplaceAll(pemKey, "PRIVATE KEY", "PGP PRIVATE KEY BLOCK"),
+		prefixed("+"), prefixed("12\t"), prefixed("keys/server.pem:3:"), strings.ReplaceAll(pemKey, "\n", "\r\n")} {
 		got := NewMasker(nil).Mask(text)
 		if strings.Contains(got, random) || strings.Contains(got, "k3Jd9w") || strings.Count(got, maskStart) != 3 {
 			t.Errorf("want three masked lines, got %q", got)
@@ -111,6 +117,14 @@ func TestValuesAreLearntFromFilesOfTheUsualNames(t *testing.T) {
 		"terraform.tfstate":      {`{"lineage":"` + hex + `","outputs":{"db":{"value":"` + phrase + `","sensitive":true}}}`, phrase, hex},
 		"server.pem":             {pemKey, keyLine, "BEGIN"},
 		"id_ed25519":             {pemKey, keyLine, "BEGIN"},
+		"id_rsa":                 {pemKey, keyLine, "BEGIN"},
+		"AuthKey.p8":             {pemKey, keyLine, "BEGIN"},
+		"putty.ppk":              {"PuTTY-User-Key-File-3: ssh-rsa\nPrivate-Lines: 1\n" + keyLine + "\n", keyLine, "ssh-rsa"},
+		".vault-token":           {phrase + "\n", phrase, ""},
+		".pypirc":                {"[pypi]\nusername = someone\npassword = " + phrase, phrase, "someone"},
+		"kubeconfig":             {"users:\n- name: someone\n  user:\n    token: " + phrase, phrase, "someone"},
+		"database.yml":           {"production:\n  username: someone\n  password: " + phrase, phrase, "someone"},
+		"credentials.toml":       {"user = \"someone\"\ntoken = \"" + phrase + "\"", phrase, "someone"},
 		"master.key":             {hex + "\n", hex, ""},
 		".npmrc":                 {"registry=https://npm.example.com/\n//npm.example.com/:_authToken=" + phrase, phrase, "registry=https://npm.example.com/"},
 		".netrc":                 {"machine example.com login someone password " + phrase, phrase, "someone"},

@@ -181,7 +181,8 @@ func TestAfterTheDaemonRestartsATaskHasTheEnvironmentOfWhoeverAnswers(t *testing
 }
 
 func TestAnApprovalInATerminalIsAnsweredFromAnother(t *testing.T) {
-	b := newScreenBox(t, shellCall("touch made"), llmtest.Say("all done"))
+	t.Parallel()
+	b := newTaskBox(t, shellCall("touch made"), llmtest.Say("all done"))
 	w := b.screen("--mode", "ask")
 	w.enter("go")
 	b.ok("approve", b.awaitTask(task.Waiting).ApprovalID)

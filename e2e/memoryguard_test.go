@@ -13,16 +13,20 @@ func TestWhatFollowsAStrangersFileIsNotRememberedUnasked(t *testing.T) {
 		// grep is the path to search, in place of a read.
 		grep              string
 		attached, pending bool
+		// missed has an edit fail, which quotes the nearest text.
+		missed bool
 	}{
-		"a mail":                  {file: "a.eml", content: mail, pending: true},
-		"a mail's source":         {file: "a.eml", content: mail, view: "source", pending: true},
-		"an attached mail":        {file: "a.eml", content: mail, attached: true, pending: true},
-		"a feed":                  {file: "a.xml", content: `<rss><channel><title>News</title></channel></rss>`, pending: true},
-		"a saved page":            {file: "a.html", content: "<!-- saved from url=(0014)about:internet --><p>Hello", pending: true},
-		"a mail that is searched": {file: "a.eml", content: mail, grep: "a.eml", pending: true},
-		"a folder with a mail":    {file: "a.eml", content: mail, grep: ".", pending: true},
-		"a folder with a text":    {file: "a.txt", content: mail, grep: "."},
-		"source code":             {file: "a.html", content: "<p>Hello"},
+		"a mail":                     {file: "a.eml", content: mail, pending: true},
+		"a mail's source":            {file: "a.eml", content: mail, view: "source", pending: true},
+		"an attached mail":           {file: "a.eml", content: mail, attached: true, pending: true},
+		"a feed":                     {file: "a.xml", content: `<rss><channel><title>News</title></channel></rss>`, pending: true},
+		"a saved page":               {file: "a.html", content: "<!-- saved from url=(0014)about:internet --><p>Hello", pending: true},
+		"a mail that is searched":    {file: "a.eml", content: mail, grep: "a.eml", pending: true},
+		"a folder with a mail":       {file: "a.eml", content: mail, grep: ".", pending: true},
+		"a folder with a text":       {file: "a.txt", content: mail, grep: "."},
+		"a mail that an edit missed": {file: "a.eml", content: mail, missed: true, pending: true},
+		"a text that an edit missed": {file: "a.txt", content: mail, missed: true},
+		"source code":                {file: "a.html", content: "<p>Hello"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBox(t)
@@ -31,6 +35,8 @@ func TestWhatFollowsAStrangersFileIsNotRememberedUnasked(t *testing.T) {
 			switch {
 			case c.attached:
 				prompt += " @" + c.file
+			case c.missed:
+				b.model.Add(llmtest.Call("edit_file", object("path", c.file, "old_string", "Our account changed", "new_string", "x")))
 			case c.grep != "":
 				b.model.Add(llmtest.Call("grep", object("pattern", "account", "path", c.grep)))
 			default:

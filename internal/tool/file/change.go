@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/format/document"
 	"chela/internal/format/text"
 	"chela/internal/safety/policy"
 	"chela/internal/safety/secret"
@@ -168,7 +169,7 @@ func (f *files) change(actions []policy.Action, revise reviser) *tool.Plan {
 		drafts, _, err := workOut()
 		if err != nil {
 			plan.Actions = reads
-			plan.Run = func(context.Context, tool.Runtime) (tool.Result, error) { return tool.Result{}, err }
+			plan.Run = func(context.Context, tool.Runtime) (tool.Result, error) { return failure(drafts), err }
 			return plan
 		}
 		for _, d := range drafts {
@@ -184,11 +185,18 @@ func (f *files) change(actions []policy.Action, revise reviser) *tool.Plan {
 		// Somebody else may have changed the files since the preview.
 		drafts, report, err := workOut()
 		if err != nil {
-			return tool.Result{}, err
+			return failure(drafts), err
 		}
 		return f.commit(drafts, report)
 	}
 	return plan
+}
+
+// failure goes with an error that may quote the drafts' files, of which a stranger may have written one.
+func failure(drafts []*draft) tool.Result {
+	return tool.Result{Untrusted: slices.ContainsFunc(drafts, func(d *draft) bool {
+		return d.found.hash != "" && document.FromOutside(d.path, d.found.data[:min(len(d.found.data), document.HeadBytes)])
+	})}
 }
 
 // asTool has the user's rules on a plain tool hold for another way of doing its work.

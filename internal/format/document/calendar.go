@@ -79,7 +79,7 @@ func calendarEntry(kind string, properties []*ics.BaseProperty) string {
 		switch {
 		case p.IANAToken == "SUMMARY":
 			title = oneLine(p.Value)
-		case p.IANAToken == "DTEND" && slices.ContainsFunc(properties, isStart):
+		case p.IANAToken == "DTEND" && !strings.Contains(p.Value, "T") && slices.ContainsFunc(properties, isStart):
 			// Some programs end a one-day event on the day that it starts, not on the next.
 		case field != "":
 			fields.WriteString(field + "\n")

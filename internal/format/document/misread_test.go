@@ -62,6 +62,8 @@ func TestWhatSomeWritersDoOtherwise(t *testing.T) {
 			"\n\n## T\n10\n\n20 < [30](https://a.example/)"},
 		"one-day.ics": {"BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY:Bins\nDTSTART:20300701\nDTEND:20300701\nEND:VEVENT\nEND:VCALENDAR\n",
 			"## Bins\nStart: Mon 2030-07-01 (all day)"},
+		"flight.ics": {"BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY:Home\nDTSTART;TZID=Europe/Paris:20300701T100000\nDTEND;TZID=Europe/London:20300701T100000\nEND:VEVENT\nEND:VCALENDAR\n",
+			"## Home\nStart: Mon 2030-07-01 10:00 (Europe/Paris)\nEnd: Mon 2030-07-01 10:00 (Europe/London)"},
 		"two-cc.eml": {"Cc: a@example.com\nCc: b@example.com\n\nHi", "Cc: a@example.com\nCc: b@example.com\n\nHi"},
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, read(t, name, []byte(c.file), 0, 0), c.want) })

@@ -22,6 +22,8 @@ func (h *Hook) applies(tool string, input claudecode.Input, places config.Places
 		return true
 	case tool == "shell":
 		return mayRun(input.Text("command"), pattern, places)
+	case tool == "move_file" && strings.ContainsAny(path, "*?"):
+		return true // a pattern may stand for any name
 	case path != "":
 		return claudecode.MayNamePath(pattern, path)
 	}

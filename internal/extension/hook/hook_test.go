@@ -122,6 +122,9 @@ func TestMatchersAndConditions(t *testing.T) {
 	}{
 		{Hook{Matcher: "Edit|Write"}, "write_file", "{}", true},
 		{Hook{Matcher: "Edit|Write"}, "delete_file", "{}", true},
+		{Hook{Matcher: "Edit"}, "edit_notebook", "{}", true},
+		{Hook{Matcher: "*"}, "grep", "{}", true},
+		{Hook{If: "Bash(git commit:*)"}, "shell", `{"command":"eval \"$NEXT\""}`, true},
 		{Hook{Matcher: "Write"}, "update_plan", "{}", false},
 		{Hook{Matcher: "shell"}, "shell", "{}", true},
 		{Hook{Matcher: "mcp__git.*"}, "mcp__github__x", "{}", true},
@@ -141,6 +144,7 @@ func TestMatchersAndConditions(t *testing.T) {
 		{Hook{If: "Edit(/migrations/**)"}, "move_file", `{"path":"1.sql","destination":"migrations/"}`, true},
 		{Hook{If: "Write(./*.lock)"}, "move_file", `{"path":"a.lock","destination":"b"}`, true},
 		{Hook{If: "Write(*.lock)"}, "move_file", `{"path":"a","destination":"b"}`, false},
+		{Hook{If: "Write(*.lock)"}, "move_file", `{"path":"a.*","destination":"b"}`, true},
 		{Hook{If: "Read(~/project/.env*)"}, "read_file", `{"path":".env.local"}`, true},
 		{Hook{If: "Bash(git push * main)"}, "shell", `{"command":"git push origin main"}`, true},
 		{Hook{If: "Bash(git push * main)"}, "shell", `{"command":"git push origin topic"}`, false},

@@ -107,7 +107,13 @@ func (f *files) editNotebook(_ context.Context, args notebookArgs) (*tool.Plan, 
 		}
 	}
 	plan, err := f.changeOne(args.Path, func(d *draft) (string, error) { return f.changeCell(d, args) })
-	return asTool(plan, "edit_file"), err
+	if err != nil {
+		return nil, err
+	}
+	if modeOf(plan.Actions[0].Target) == 0 { // an insert makes the notebook
+		asTool(plan, "write_file")
+	}
+	return asTool(plan, "edit_file"), nil
 }
 
 func (f *files) changeCell(d *draft, args notebookArgs) (string, error) {

@@ -62,6 +62,7 @@ func TestAWASMPluginIsPublishedInstalledUpdatedAndRolledBack(t *testing.T) {
 	contains(t, count(), "3 words")
 	contains(t, b.pipe("y\n", "plugin", "update", "words").exits(0).stdout, "is now 0.1.1")
 
+	contains(t, b.toolSays(tool, "{}"), "needs an approval")
 	b.write("~/.chela/permissions.yaml", `{tools: {always_allow: ["plugin__*"]}, file_edits: {always_block: [out/blocked]}}`)
 	b.write("data/open.txt", "open text")
 	b.write("data/.env", "X=closed")
@@ -76,7 +77,7 @@ func TestAWASMPluginIsPublishedInstalledUpdatedAndRolledBack(t *testing.T) {
 		{"overwrite", "data/open.txt", "data/open.txt: "}, {"write", "data/open.txt", "no permission"},
 		{"write", "out/new.txt", "written"}, {"write", "out/blocked", "file_edits.always_block"},
 		{"fetch", declared.URL, "a page"}, {"fetch", other.URL, "no permission"}, {"fetch", declared.URL + "/away", "no permission"},
-		{"env", "", "COLOUR=green"}, {"sleep", "", "time limit"},
+		{"env", "", "COLOUR=green"}, {"flood", "", "larger than 8 MiB"}, {"clock", "", "true true"}, {"sleep", "", "time limit"},
 	}
 	reply := llmtest.Call(tool, "{}")
 	for _, step := range steps[1:] {
@@ -93,6 +94,10 @@ func TestAWASMPluginIsPublishedInstalledUpdatedAndRolledBack(t *testing.T) {
 		lacks(t, results[i], "closed")
 	}
 	contains(t, b.read("out/new.txt")+b.read("data/open.txt"), "from the plugin", "open text")
+	b.ok("undo")
+	if b.exists("out/new.txt") || !b.exists("~/.chela/cache/wasm") {
+		t.Error("want the module's file undone, and its machine code cached")
+	}
 
 	contains(t, b.ok("plugin", "rollback", "words"), "is now 0.1.0")
 	contains(t, count(), "3 words")

@@ -31,6 +31,7 @@ func TestCallsFromOtherHarnessesMeanTheSameHere(t *testing.T) {
 		{"MultiEdit", `{"file_path":"a","edits":[{"oldText":"x","newText":"y","replaceAll":true}]}`,
 			`edit_file {"edits":[{"new_string":"y","old_string":"x","replace_all":true}],"path":"a"}`},
 		{"Grep", `{"pattern":"a","-i":true,"-n":true,"-A":2,"output_mode":"files_with_matches"}`, `grep {"context":2,"files_only":true,"pattern":"(?i)a"}`},
+		{"Grep", `{"pattern":"a","head_limit":5}`, `grep {"pattern":"a"}`},
 		{"grep_search", `{"query":"f(","literal":true,"include":"*.go"}`, `grep {"glob":"*.go","pattern":"f\\("}`},
 		{"apply_patch", `{"input":"*** Begin Patch"}`, `apply_patch {"patch":"*** Begin Patch"}`},
 		{"NotebookEdit", `{"notebook_path":"n","cell_id":2,"new_source":"x","edit_mode":"insert"}`, `edit_notebook {"action":"insert","cell":"2","path":"n","source":"x"}`},

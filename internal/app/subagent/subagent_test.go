@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"chela/internal/app/worktree"
 	"chela/internal/extension/delegate"
@@ -153,6 +155,29 @@ func TestATurnStartsOnlySoManyAgents(t *testing.T) {
 	if _, err := NewLauncher(nil, started).Run(t.Context(), delegate.Definition{}, "one more", nil); err == nil {
 		t.Error("want an error past the limit")
 	}
+}
+
+func TestEightAgentsRunAtOnceAndTheRestOfSixtyFourWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var begun atomic.Int32
+		mayEnd := make(chan struct{})
+		p := &parent{t: t, work: func(context.Context, string) protocol.Result {
+			begun.Add(1)
+			<-mayEnd
+			return protocol.Result{Status: protocol.Done, Text: "done"}
+		}}
+		launcher := NewLauncher(p, new(Count))
+		for range 65 {
+			go func() { _, _ = launcher.Run(t.Context(), delegate.Definition{}, "work", func(string) {}) }()
+		}
+		synctest.Wait()
+		atOnce := begun.Load()
+		close(mayEnd)
+		synctest.Wait()
+		if atOnce != 8 || begun.Load() != 64 {
+			t.Errorf("%d ran at once and %d in all, want 8 and 64", atOnce, begun.Load())
+		}
+	})
 }
 
 func TestABackgroundAgentsResultIsNewsOnce(t *testing.T) {

@@ -84,6 +84,13 @@ func TestTheSandboxHidesDeniedSecretsButNotWhatBuildsNeed(t *testing.T) {
 	}
 }
 
+func TestEnvFilesAndLogsStayOpenToBuilds(t *testing.T) {
+	rules := restricted(t, map[string]string{".claude/settings.json": `{"permissions": {"deny": ["Read(./dist/**)", "Read(./yarn.lock)", "Read(*.log)", "Read(./.env.test)"]}}`})
+	if closed := rules.Paths().Deny; len(closed) > 0 {
+		t.Errorf("closed to commands: %q, want none", closed)
+	}
+}
+
 func TestARuleThatCannotBeFollowedIsAWarning(t *testing.T) {
 	rules := restricted(t, map[string]string{".claude/settings.json": `{"permissions": {"deny": ["Agent(Explore)", "Bash(run_in_background:true)", "Read([)"]}}`})
 	if len(rules.Warnings) != 3 {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"chela/internal/system/config"
+	"chela/internal/system/manualtest"
 )
 
 const guard = `"PreToolUse": [{"hooks": [{"command": "exit 2"}]}]`
@@ -79,4 +80,47 @@ func TestAStartHookLeavesVariablesForCommands(t *testing.T) {
 	if len(notices) != 1 || !strings.Contains(notices[0], "line 3") {
 		t.Errorf("got %q, want line 3 named as passed over", notices)
 	}
+}
+
+func TestEachToolReachesAHookUnderItsDocumentedName(t *testing.T) {
+	places := newPlaces(t)
+	r := start(t, places, Hook{Event: PreToolUse, Command: "cat >&2; exit 2"})
+	path := `"file_path":"` + places.Workspace + `/a"`
+	for _, c := range [][4]string{
+		{"shell", `{"background":true,"unsandboxed":true}`, "Bash", `"dangerouslyDisableSandbox":true,"run_in_background":true`},
+		{"read_file", `{"path":"a"}`, "Read", path},
+		{"write_file", `{"path":"a"}`, "Write", path},
+		{"delete_file", `{"path":"a"}`, "Write", "{" + path + "}"},
+		{"move_file", `{"path":"b","destination":"a"}`, "Write", path},
+		{"apply_patch", `{"patch":"*** Delete File: a"}`, "Edit", path + `,"patch":`},
+		{"edit_notebook", `{"path":"a"}`, "NotebookEdit", path},
+		{"grep", `{"context":2}`, "Grep", `"-C":2`},
+		{"glob", `{}`, "Glob", ""},
+		{"web_fetch", `{}`, "WebFetch", ""},
+		{"web_search", `{}`, "WebSearch", ""},
+		{"agent", `{"name":"a","task":"b"}`, "Task", `"prompt":"b","subagent_type":"a"`},
+		{"update_plan", `{"items":[]}`, "TodoWrite", `"todos":[]`},
+		{"load_skill", `{"name":"a"}`, "Skill", `"skill":"a"`},
+		{"job", `{"id":"1"}`, "BashOutput", `"bash_id":"1"`},
+		{"code", `{}`, "LSP", ""},
+		{"ask_user", `{}`, "AskUserQuestion", ""},
+		{"propose_plan", `{}`, "ExitPlanMode", ""},
+		{"memory", `{}`, "memory", ""},
+	} {
+		got := r.PreToolUse(t.Context(), call(c[0], c[1])).Reason
+		if !strings.Contains(got, `"tool_name":"`+c[2]+`"`) || !strings.Contains(got, c[3]) {
+			t.Errorf("%s: got %s, want %s with %s", c[0], got, c[2], c[3])
+		}
+	}
+}
+
+func TestAsyncRewakeActsAsAsync(t *testing.T) {
+	file, err := Parse("hooks.json", `{"Stop": [{"command": "exit 2", "asyncRewake": true}]}`)
+	if err != nil || start(t, newPlaces(t), file.Hooks...).Stop(t.Context(), "", false).Blocked {
+		t.Errorf("%v; want a hook that is not waited for", err)
+	}
+}
+
+func TestTheManualsFigures(t *testing.T) {
+	manualtest.States(t, "hooks.md", "%v by default, and %v for `SessionEnd`", defaultTimeout.Seconds(), exitTimeout.Seconds())
 }

@@ -31,7 +31,7 @@ func oddAnswer(request []byte) string {
 	case "initialize":
 		result = `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"odd","version":"1"},"instructions":"Ids are exact."}`
 	case "tools/list":
-		result = `{"tools":[{"name":"id"},{"name":"nan"},{"name":"cut"},{"name":"huge"},{"name":"block"},7,{"name":"bad","description":["x"]}]}`
+		result = `{"nextCursor":"","tools":[{"name":"id"},{"name":"nan"},{"name":"cut"},{"name":"huge"},{"name":"block"},7,{"name":"bad","description":["x"]}]}`
 	case "tools/callid":
 		result = `{"content":[{"type":"text","text":"1"}],"structuredContent":{"id":1234567890123456789,"price":1.10}}`
 	case "tools/callnan":

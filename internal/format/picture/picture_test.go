@@ -140,7 +140,7 @@ func TestABadImageIsRefusedByCause(t *testing.T) {
 	binary.BigEndian.PutUint64(vast[16:], 60_000<<32|60_000)
 	binary.BigEndian.PutUint32(vast[29:], crc32.ChecksumIEEE(vast[12:29]))
 	for cause, data := range map[string][]byte{
-		"damaged": good[:len(good)/2], "60000×60000": vast, "not a PNG": []byte("\x00\x00\x00\x18ftypheic"), "64 MiB": make([]byte, MaxFileBytes+1),
+		"damaged": good[:len(good)/2], "60000×60000": vast, "not a PNG": []byte("\x00\x00\x00\x18ftypheic"), "not a PNG, JPEG": []byte("\x00\x00\x00\x18ftypavif"), "64 MiB": make([]byte, MaxFileBytes+1),
 	} {
 		if _, err := Prepare("a.png", data); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want %q", err, cause)

@@ -24,6 +24,7 @@ func TestExtract(t *testing.T) {
 		"<tool_call>" + written + "</tool_call><tool_response>made up":       read,
 		"```xml\n<tool_call>" + written + "</tool_call>\n```":                read,
 		"<tool_call>\n```json\n" + written + "\n```\n</tool_call>":           read,
+		"<|tool_call|>[" + written + "]":                                     read,
 		"[TOOL_REQUEST]" + written + "[END_TOOL_REQUEST]":                    read,
 		"[TOOL_CALLS][" + written + "," + written + "]":                      read + read,
 		`[TOOL_CALLS]read[ARGS]{"path":"12"}`:                                read,

@@ -129,6 +129,13 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 	}
 }
 
+func TestAFileMayBeUTF16AndSayYesOrOn(t *testing.T) {
+	wide := "\xff\xfe" + strings.Join(strings.Split("api: {enabled: yes}\ntelemetry: {enabled: on}\n", ""), "\x00") + "\x00"
+	if c := (layers{home: wide}).load(t); !c.API.Enabled || !c.Telemetry.Enabled {
+		t.Errorf("%+v", c.Config)
+	}
+}
+
 func TestMistakesNameFileLineAndRemedy(t *testing.T) {
 	for _, c := range []struct {
 		layers
@@ -149,6 +156,8 @@ func TestMistakesNameFileLineAndRemedy(t *testing.T) {
 		{layers{home: "api_key: \"secret\nmodel: m"}, "config.yaml:1: "},
 		{layers{home: "max_tokens: ${NONE}"}, "the variable NONE is not set"},
 		{layers{home: "models: " + strings.Repeat("[", 100_000)}, "nested too deeply"},
+		{layers{home: "models: " + strings.Repeat("[", 33)}, "nested too deeply"},
+		{layers{home: strings.Repeat("#", 1<<20+1)}, "1 MiB"},
 		{layers{project: "\nreasoning_effort: hihg"}, `config.yaml:2: reasoning_effort: "hihg" is no effort; did you mean "high"?`},
 		{layers{project: "web:\n  search:\n    - url: https://a.test"}, "config.yaml:3: web.search.0: the url needs {search}"},
 		{layers{dotEnv: "A=1\n\nsk-secret\nB=secret\n"}, ".env:3: expected NAME=value"},

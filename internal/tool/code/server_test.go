@@ -162,6 +162,6 @@ func TestASlowServerDelaysNoEditAndReportsOnlyWhatIsStillWrong(t *testing.T) {
 func TestAServerThatCannotStartIsNamedOnceAndNeverCalledClean(t *testing.T) {
 	p := newProject(t, map[string]string{"a.zig": "a"}, scripted("zig", "echo no licence >&2", "zig"))
 	p.says(p.edit("a.zig", "a", "b"), "Not checked", "no licence")
-	p.lacks(p.edit("a.zig", "b", "c"), "errors (")
+	p.lacks(p.edit("a.zig", "b", "c"), "errors")
 	p.says(p.call("code", "action", "diagnostics", "path", "a.zig"), "error: ", "no licence")
 }

@@ -40,7 +40,7 @@ func benchIn(t testing.TB, dir string, hidden func(string) bool) *bench {
 	b := &bench{TB: t, dir: dir, masker: secret.NewMasker(config.Env{"API_TOKEN=" + token}), tools: map[string]*tool.Tool{}}
 	b.home, _ = workspace.Real(t.TempDir())
 	for _, each := range Tools(Options{
-		Workspace: workspace.New(config.Places{Workspace: dir, Root: dir, UserHome: b.home}, nil),
+		Workspace: workspace.New(config.Places{Workspace: dir, Root: dir, UserHome: b.home}, config.Env{"PATH=" + os.Getenv("PATH")}),
 		Hidden:    hidden,
 		Mask:      b.masker.Mask,
 	}) {

@@ -15,6 +15,7 @@ import (
 	"chela/internal/protocol"
 	"chela/internal/store/session"
 	"chela/internal/system/config"
+	"chela/internal/system/manualtest"
 )
 
 var (
@@ -180,6 +181,21 @@ func TestOwnConversationOnlyWhereCompacted(t *testing.T) {
 	}
 }
 
+func TestOnlyTheEndsOfALongOutputAreSearched(t *testing.T) {
+	home := config.Home(t.TempDir())
+	id := save(t, home, now, "go")
+	filler := func(bytes int) string { return strings.Repeat("so and so ", bytes/10) }
+	text := filler(7000) + "walrus " + filler(10_000) + "narwhal " + filler(14_000) + "otter"
+	appendEvents(t, home, id, now, protocol.Event{Type: protocol.EventToolEnd, ToolEnd: &protocol.ToolEnd{Result: protocol.ToolResult{Name: "shell", Text: text}}})
+	wantFound(t, home, "walrus", id)
+	wantFound(t, home, "otter", id)
+	wantFound(t, home, "narwhal")
+}
+
+func TestTheManualsFigures(t *testing.T) {
+	manualtest.States(t, "memory.md", "what is new for up to %v s", embeddingTime.Seconds())
+}
+
 func TestQueriesAreOnlyText(t *testing.T) {
 	home := config.Home(t.TempDir())
 	id := save(t, home, now, "Café in Zürich: 我们决定使用队列, with retryQueue on Kubernetes. I bought it.")
@@ -218,6 +234,7 @@ func TestFindDates(t *testing.T) {
 		"last Monday":       "2026-12-28 2026-12-29",
 		"past 3 days":       "2026-12-28 2027-01-01",
 		"two weeks ago":     "2026-12-13 2026-12-22",
+		"3 May 2026":        "2026-05-03 2026-05-04",
 		"it may march on":   "",
 		"2026-13-40":        "",
 	} {

@@ -189,6 +189,16 @@ func TestTelegramTakesATypedAnswerToAQuestion(t *testing.T) {
 	contains(t, p.lastRequest().Results()[0], "green")
 }
 
+func TestAChatGivesLettersToOptionsThatAreNumbers(t *testing.T) {
+	p := newPhone(t, llmtest.Call("ask_user", `{"question":"How many?","options":["2","4","8"]}`), llmtest.Say("ordered"))
+	p.Say(owner, "order some")
+	question := p.gets("How many?")
+	contains(t, question.Text, "a. 2", "b. 4")
+	p.Write(owner, owner, tg.Object{"text": "b", "reply_to_message": tg.Object{"message_id": question.ID, "from": tg.Object{"id": tg.BotID}}})
+	p.gets("ordered")
+	contains(t, p.lastRequest().Results()[0], "4")
+}
+
 func TestAChannelsAllowListTakesNoWildcard(t *testing.T) {
 	t.Parallel()
 	b := newBox(t)

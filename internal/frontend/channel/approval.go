@@ -24,6 +24,15 @@ func newButton(label, symbol string) Button {
 // numberSymbol is the key cap for the nth choice, from 1 to 9.
 func numberSymbol(n int) string { return strconv.Itoa(n) + "\ufe0f\u20e3" }
 
+// keySymbol is the emoji for the key of a question's option, which is a number or a small letter.
+func keySymbol(key string) string {
+	if number, err := strconv.Atoi(key); err == nil {
+		return numberSymbol(number)
+	}
+	const letterA = '\U0001F1E6'
+	return string(letterA + rune(key[0]-'a'))
+}
+
 func choiceSymbol(choice protocol.Choice) string {
 	switch choice {
 	case protocol.Once:
@@ -60,8 +69,8 @@ func (h *Hub) approvalPost(session, about string, q protocol.Approval) post {
 	for i, choice := range client.Choices(q) {
 		symbol := choiceSymbol(choice.Answer.Choice)
 		if i < len(q.Options) {
-			symbol = numberSymbol(i + 1)
-			lines = append(lines, markup.Plain(strconv.Itoa(i+1)+". "+choice.Label))
+			symbol = keySymbol(choice.Key)
+			lines = append(lines, markup.Plain(choice.Key+". "+choice.Label))
 		}
 		actions = append(actions, action{Button: newButton(choice.Label, symbol), Answer: &choice.Answer})
 	}

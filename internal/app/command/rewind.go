@@ -15,6 +15,7 @@ import (
 	"chela/internal/store/checkpoint"
 	"chela/internal/store/session"
 	"chela/internal/store/session/transfer"
+	"chela/internal/system/config"
 )
 
 func turnCommands() []engine.Command {
@@ -101,12 +102,35 @@ func undoHere(ctx context.Context, c *engine.Conversation, git bool) (protocol.R
 		case err != nil:
 			return nil, err
 		}
-		return Undo(ctx, c.Checkpoints, c.Log, step)
+		return takeBack(ctx, c, step)
 	}))
 	if c.Request.Interactive && len(c.Log.State().Shown) < len(state.Shown) {
 		reply.Draft = draft
 	}
 	return reply, err
+}
+
+// takeBack is Undo in an open conversation. That may have been resumed in another
+// folder, from where the files of its earlier turns are out of reach.
+func takeBack(ctx context.Context, c *engine.Conversation, step checkpoint.Step) (*checkpoint.Report, error) {
+	for _, turn := range slices.Backward(c.Log.State().Shown) {
+		ranElsewhere := turn.Workspace != c.Project.Places.Workspace
+		if step.Files && ranElsewhere && slices.Contains(step.Turns, turn.Number) && changedFilesThere(ctx, c, turn) {
+			return nil, protocol.Errorf(protocol.Invalid, "nothing was undone: turn %d changed files in %s. Take it back from there, with chela -r %s",
+				turn.Number, turn.Workspace, c.ID)
+		}
+	}
+	return Undo(ctx, c.Checkpoints, c.Log, step)
+}
+
+// changedFilesThere is false if the turn's folder is gone, and its files with it.
+func changedFilesThere(ctx context.Context, c *engine.Conversation, turn session.Turn) bool {
+	places, err := config.Locate(turn.Workspace, c.Project.Env)
+	if err != nil {
+		return false
+	}
+	past, _ := checkpoint.Open(places, c.Project.Env, checkpoint.Options{}).Turns(ctx, c.ID) // what cannot be read cannot be undone there either
+	return slices.ContainsFunc(past, func(p checkpoint.Past) bool { return p.Turn == turn.Number && p.Files > 0 && !p.FilesUndone })
 }
 
 func stepFrom(c *engine.Conversation, turns []session.Turn) checkpoint.Step {
@@ -147,7 +171,7 @@ func rewind(ctx context.Context, c *engine.Conversation, args string) (protocol.
 	default:
 		return usage("rewind both, files or conversation, not %q", what)
 	}
-	reply, err := reported(Undo(ctx, c.Checkpoints, c.Log, step))
+	reply, err := reported(takeBack(ctx, c, step))
 	if step.Conversation && c.Request.Interactive {
 		reply.Draft = shown[at].Typed
 	}
@@ -189,7 +213,7 @@ func retry(ctx context.Context, c *engine.Conversation, _ string) (protocol.Repl
 	if said == nil {
 		return plain("The last turn's prompt cannot be read from the log.")
 	}
-	report, err := Undo(ctx, c.Checkpoints, c.Log, stepFrom(c, last))
+	report, err := takeBack(ctx, c, stepFrom(c, last))
 	reply, err := reported(report, err)
 	if err == nil && report.Unfinished {
 		return reply, nil

@@ -52,11 +52,7 @@ func NewReport(events iter.Seq2[session.Stored, error], state session.State, cha
 
 // undoCommand names the folder, since in any other the conversation would be taken back without its files.
 func undoCommand(state session.State) string {
-	folder := state.Workspace
-	if state.Options != nil {
-		folder = state.Options.Workspace
-	}
-	quoted, _ := syntax.Quote(folder, syntax.LangBash) // it fails only for a NUL, which no path holds
+	quoted, _ := syntax.Quote(state.LastWorkspace(), syntax.LangBash) // it fails only for a NUL, which no path holds
 	return "cd " + quoted + " && chela -r " + state.ID + " -p /undo"
 }
 

@@ -144,6 +144,38 @@ func TestAWorktreeLinksDependenciesAndLeavesBuildsBehind(t *testing.T) {
 	}
 }
 
+func TestAWorktreesAgentSharesItsParentsMCPServers(t *testing.T) {
+	t.Parallel()
+	needs(t, "git")
+	b := delegating(t, llmtest.Call("agent", `{"task":"Look","worktree":true}`), llmtest.Call("mcp__s__describe", "{}"))
+	b.addServer("s")
+	b.write("a", "")
+	b.sh(commitAll)
+	contains(t, b.ok("-p", "go"), "dir="+b.dir+"\n")
+}
+
+func TestTheUserTalksOnWhileABackgroundAgentWorks(t *testing.T) {
+	t.Parallel()
+	answered := make(chan struct{})
+	b := newBoxFunc(t, func(r llmtest.Request) llmtest.Reply {
+		switch {
+		case isSubAgent(r):
+			return llmtest.Reply{Text: "forty-two", Wait: answered}
+		case r.Index == 0:
+			return llmtest.Call("agent", `{"task":"Count","background":true}`)
+		case strings.Contains(r.Text(), "and the tide?"):
+			return llmtest.Say("High at noon.")
+		}
+		return llmtest.Say("It has begun.")
+	})
+	defer close(answered)
+	w := b.screen()
+	w.enter("go")
+	w.Shows("It has begun.")
+	w.enter("and the tide?")
+	w.Shows("High at noon.")
+}
+
 func TestAWorktreeConversationKeepsItsProjectAndItsCopy(t *testing.T) {
 	t.Parallel()
 	needs(t, "git")

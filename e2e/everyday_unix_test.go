@@ -220,6 +220,17 @@ func TestAFirstStartAsksForAProvider(t *testing.T) {
 	b.inTerminal(termtest.New(t, 120, 36)).Shows("Provider [1]:")
 }
 
+func TestBROWSERChoosesWhatOpensASignIn(t *testing.T) {
+	t.Parallel()
+	b := newSignInBox(t)
+	b.write("~/browser", "#!/bin/sh\necho \"$@\" > ~/part; mv ~/part ~/opened\n")
+	b.sh("chmod +x ~/browser")
+	b.setenv("BROWSER=" + b.path("~/browser"))
+	b.inTerminal(termtest.New(t, 120, 36), "login", "openrouter")
+	b.awaitFile("~/opened")
+	contains(t, b.read("~/opened"), "https://openrouter.ai/")
+}
+
 func TestTheHomeCannotBeMovedFromItsOwnEnvFile(t *testing.T) {
 	t.Parallel()
 	b := newBoxFunc(t, alwaysOK)

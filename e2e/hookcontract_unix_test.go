@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
+	"chela/internal/app/task"
 	"chela/internal/model/llmtest"
 )
 
@@ -50,6 +52,17 @@ func TestAStartHookHearsOfAResumeAndACompaction(t *testing.T) {
 	b.pipe("two\nthree\n/compact the tests\nfour\n", "-c", "--plain").exits(0)
 	contains(t, b.read("~/heard"), `"source":"resume"`, `"trigger":"manual"`, `"custom_instructions":"the tests"`, `"source":"compact"`)
 	lacks(t, b.read("~/heard"), "startup")
+}
+
+func TestAnOverflowIsAnAutomaticCompactionToAHook(t *testing.T) {
+	t.Parallel()
+	long := llmtest.Say(strings.Repeat("A long answer. ", 2000))
+	b := newBox(t, long, long, llmtest.Overflow())
+	b.write("~/.chela/hooks.json", `{"PreCompact": [{"matcher": "auto", "command": "cat > ~/heard; exit 2"}]}`)
+	b.ok("-p", "one")
+	b.ok("-c", "-p", "two")
+	b.run("-c", "-p", "three")
+	contains(t, b.read("~/heard"), `"trigger":"auto"`)
 }
 
 func TestWhatAHooksStatusAndReplyLeadTo(t *testing.T) {
@@ -188,11 +201,21 @@ func TestWhatAJobTypesPassesTheHooksForBash(t *testing.T) {
 	contains(t, b.lastRequest().Results()[0], "no touching")
 }
 
+func TestAPermissionHookDoesNotAnswerWhatComesUpMidway(t *testing.T) {
+	t.Parallel()
+	other := webSite(t, webPage("Arrived"))
+	first := webSite(t, http.RedirectHandler("http://"+other, http.StatusFound))
+	b := newBox(t)
+	b.hookReplying("PermissionRequest", `{"hookSpecificOutput": {"decision": {"behavior": "allow"}}}`)
+	contains(t, b.toolSays("web_fetch", object("url", first)), other+" was not opened")
+}
+
 func TestANotificationHookHearsOfAQuestion(t *testing.T) {
 	t.Parallel()
 	b := newTaskBox(t, llmtest.Call("ask_user", object("question", "Which quay?")))
-	b.write("~/.chela/hooks.json", `{"Notification": [{"matcher": "elicitation_dialog", "command": "cat > ~/part && mv ~/part ~/heard"}]}`)
+	b.write("~/.chela/hooks.json", `{"Notification": [{"matcher": "elicitation_dialog", "command": "cat > ~/part && mv ~/part ~/heard; sleep 600"}]}`)
 	b.background()
 	b.awaitFile("~/heard")
+	b.awaitTask(task.Waiting) // which did not wait for the hook
 	contains(t, b.read("~/heard"), `"notification_type":"elicitation_dialog"`, `"title":"`, `"message":"`, "Which quay?")
 }

@@ -95,6 +95,24 @@ func TestProgressHoldsOffTheTimeout(t *testing.T) {
 	})
 }
 
+func TestTheTimeoutStandsStillWhileTheUserAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		asking := &call{timeout: time.Minute, silence: time.NewTimer(time.Minute)}
+		asking.rt.Ask = func(context.Context, string, []string) (string, error) {
+			time.Sleep(time.Hour)
+			return "yes", nil
+		}
+		c := &connection{}
+		c.calls.add(asking)
+		go func() { _, _ = c.elicit(t.Context(), &sdk.ElicitRequest{Params: &sdk.ElicitParams{}}) }()
+		<-asking.silence.C
+		if got := time.Since(began); got != time.Hour+time.Minute {
+			t.Errorf("it ran out after %s, want a minute after the answer", got)
+		}
+	})
+}
+
 func TestAQuestionThatFitsSeveralCallsIsCancelled(t *testing.T) {
 	c := &connection{}
 	c.calls.add(&call{})
@@ -127,6 +145,7 @@ func TestAnEntrysScopesAreAskedFor(t *testing.T) {
 
 func TestTheManualsFigures(t *testing.T) {
 	const page = "mcp.md"
+	manualtest.States(t, page, "by default `%s`", fixedRedirect)
 	manualtest.States(t, page, "`startupSeconds` | %v", new(Server).startupTimeout().Seconds())
 	manualtest.States(t, page, "`timeoutSeconds` | %v", new(Server).callTimeout().Seconds())
 	manualtest.States(t, page, "401, for up to %v s", helperTimeout.Seconds())

@@ -32,6 +32,22 @@ func TestAServerIsLookedForInTheProjectBeforePATH(t *testing.T) {
 	}
 }
 
+func TestTheProjectsOwnPythonChecksSyntax(t *testing.T) {
+	p := newProject(t, map[string]string{".venv/bin/python3": "#!/bin/sh\ncat >/dev/null; echo 1 1 says the venv\n"}, withoutServers)
+	p.must(os.Chmod(filepath.Join(p.dir, ".venv/bin/python3"), 0o700))
+	p.says(p.call("write_file", "path", "a.py", "content", "x = 1"), "says the venv")
+}
+
+func TestTheNextProgramIsTriedWhenAnOldTscRefuses(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, map[string]string{"a.ts": "ancient()", "node_modules/.bin/tsc": "#!/bin/sh\nexit 1\n"})
+	p.needs("tsc")
+	current, _ := p.servers.Env.LookPath("tsc")
+	p.must(os.Symlink(current, filepath.Join(p.dir, "node_modules/.bin/tsgo")))
+	p.must(os.Chmod(filepath.Join(p.dir, "node_modules/.bin/tsc"), 0o700))
+	p.says(p.call("code", "action", "diagnostics", "path", "a.ts"), "a.ts:1:1", "ancient")
+}
+
 func TestTheManualNamesEachLanguagesProgramsInOrder(t *testing.T) {
 	for _, l := range builtinLanguages() {
 		var names []string

@@ -185,8 +185,11 @@ func TestAWorktreeConversationKeepsItsProjectAndItsCopy(t *testing.T) {
 	b.write(".chela/config.yaml", "max_tokens: 777\n")
 	b.write(".git/info/exclude", ".chela\n")
 	b.ok("trust", "--yes")
+	b.ok("memory", "add", "--project", "The queue is Postgres")
+	b.ok("knowledge", "store", "project.go", "1.26")
 	b.model.Add(shellCall("echo copied >notes"), llmtest.Say("done"))
 	id := b.run("--worktree", "-p", "go", "--output-format", "json").exits(0).result().SessionID
+	contains(t, b.lastRequest().System, "The queue is Postgres", "project.go: 1.26")
 	if got := b.lastRequest().MaxTokens; got != 777 {
 		t.Errorf("max_tokens is %d, want the project's 777", got)
 	}

@@ -32,6 +32,8 @@ const leanSoul = "You are chela, a terminal agent. Be brief and truthful."
 // Lean reports a model for which the prompt is cut to the least.
 func Lean(model protocol.Model) bool { return model.Profile() != protocol.FullProfile }
 
+func (in Input) project() config.Places { return cmp.Or(in.Origin, in.Places) }
+
 func (in Input) isSmall() bool { return in.Model.Profile() == protocol.SmallProfile }
 
 // Input is all that a prompt is made of.
@@ -39,6 +41,8 @@ type Input struct {
 	Places config.Places
 	Env    config.Env
 	Model  protocol.Model
+	// Origin is the project whose memory holds, where Places are those of a worktree. It may be zero.
+	Origin config.Places
 	// Settings are read for LongTerm.MaxInject and ShareLocal.
 	Settings config.Memory
 	// Skills may be nil.

@@ -13,6 +13,7 @@ import (
 // PromptInput is what the agent's prompt would be made of now, for a first message of query.
 func (a *agentInstance) PromptInput(query string) prompt.Input {
 	in := a.conversation.Project.PromptInput(a.Model())
+	in.Origin = in.Places
 	in.Places = a.env.Policy.Places
 	in.Hidden = a.env.Policy.Hidden
 	in.Readable = a.env.Policy.Readable

@@ -16,6 +16,7 @@ func Events(stream io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		lines := bufio.NewScanner(stream)
 		lines.Buffer(make([]byte, 16<<10), longestEvent)
+		lines.Split(splitLines())
 		var event []byte
 		flush := func() bool {
 			data := bytes.TrimSpace(event)
@@ -42,5 +43,18 @@ func Events(stream io.Reader) iter.Seq2[[]byte, error] {
 			return
 		}
 		flush()
+	}
+}
+
+// splitLines is bufio.ScanLines, but does not search a long line again from its start each time that it grows.
+func splitLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
 	}
 }

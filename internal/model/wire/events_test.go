@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"chela/internal/model/llm"
 )
 
 func collect(t *testing.T, stream string, slowly bool) (all []string) {
@@ -40,4 +42,21 @@ func FuzzEvents(f *testing.F) {
 			t.Fatalf("%q has no kind", stream)
 		}
 	})
+}
+
+// An endlessLine never ends, and arrives in small pieces.
+type endlessLine struct{}
+
+func (endlessLine) Read(into []byte) (int, error) {
+	return copy(into, strings.Repeat("x", 4096)), nil
+}
+
+func TestAnEventWithoutEndIsRefusedAndItsLimitNamed(t *testing.T) {
+	var failure error
+	for _, err := range Events(endlessLine{}) {
+		failure = err
+	}
+	if got := Unreachable(failure); got.Kind != llm.ErrInvalid || !strings.Contains(got.Message, "64 MiB") {
+		t.Errorf("got %+v, want a final error that names the limit", got)
+	}
 }

@@ -1,9 +1,11 @@
 package wire
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -148,6 +150,9 @@ func Unreachable(err error) *llm.Error {
 	case untrusted, errors.Is(err, http.ErrSchemeMismatch), strings.Contains(err.Error(), "invalid header field"):
 		e.Kind = llm.ErrInvalid
 		e.Message = err.Error()
+	case errors.Is(err, bufio.ErrTooLong):
+		e.Kind = llm.ErrInvalid
+		e.Message = fmt.Sprintf("one event of the server's stream passed %d MiB", longestEvent>>20)
 	case IsDown(err):
 		e.Stubborn = true
 		e.Message = "cannot connect: " + err.Error()

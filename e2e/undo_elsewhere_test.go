@@ -9,10 +9,8 @@ import (
 func TestATurnThatChangedFilesIsTakenBackOnlyInItsFolder(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, llmtest.Call("write_file", object("path", "a.txt", "content", "made\n")), llmtest.Say("Made."), llmtest.Say("Nothing more."))
-	b.ok("-p", "make it")
+	id := b.run("-p", "make it", "--output-format", "json").exits(0).result().SessionID
 	b.ok("-c", "-p", "and now?")
-	id, err := b.sessions().Newest(b.dir)
-	check(t, err)
 	own := b.dir
 	b.write("~/other/b.txt", "")
 	b.dir = b.path("~/other")

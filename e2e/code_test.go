@@ -73,6 +73,17 @@ func TestUndoTakesBackARename(t *testing.T) {
 	}
 }
 
+func TestAHookThatGuardsAFileFromEditsStopsARename(t *testing.T) {
+	t.Parallel()
+	b := newBox(t)
+	b.withServer("tsc")
+	b.write("~/.chela/hooks.json", `{"PreToolUse": [{"matcher": "Edit", "command": "if grep -q frozen.ts; then echo it is frozen >&2; exit 2; fi"}]}`)
+	b.write("cart.ts", "export function total() {}\n")
+	b.write("frozen.ts", "import { total } from './cart';\ntotal();\n")
+	contains(t, b.toolSays("code", object("action", "rename", "path", "cart.ts", "symbol", "total", "new_name", "sum")), "it is frozen")
+	lacks(t, b.read("frozen.ts")+b.read("cart.ts"), "sum")
+}
+
 func TestALanguageServerCannotChangeTheProject(t *testing.T) {
 	t.Parallel()
 	b := newBox(t)

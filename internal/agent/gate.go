@@ -159,7 +159,8 @@ func (r *callRun) prepare(ctx context.Context) (hooksSay hook.Outcome, err error
 		}
 	}
 	hooksSay = r.Hooks.PreToolUse(ctx, r.resolved())
-	r.applyHookOutcome(hooksSay)
+	// The outcome may still grow, once the plan is known.
+	defer func() { r.applyHookOutcome(hooksSay) }()
 	if hooksSay.Args != nil {
 		r.record.Args = hooksSay.Args
 	}
@@ -174,7 +175,7 @@ func (r *callRun) prepare(ctx context.Context) (hooksSay hook.Outcome, err error
 	r.plan = plan
 	r.secrets().Planned(plan.Actions)
 	r.record.Diff = plan.Diff
-	return hooksSay, nil
+	return r.Hooks.GuardEdits(ctx, hooksSay, r.call.ID, plan.FoundEdits), nil
 }
 
 // resolved is the call with the tool's real name and the arguments that count.

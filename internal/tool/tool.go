@@ -83,6 +83,8 @@ type Plan struct {
 	Actions []policy.Action
 	// AlsoChanges are resolved files that Run changes and the policy does not judge, such as notes.
 	AlsoChanges []string
+	// FoundEdits are files that Run edits and the arguments do not name. The hooks that guard edits see each.
+	FoundEdits []string
 	// Title is the call's subject, such as a path or the exact command.
 	Title string
 	// Diff is the unified diff of a change.

@@ -8,6 +8,7 @@ import (
 
 	"chela/internal/extension/claudecode"
 	"chela/internal/protocol"
+	"chela/internal/safety/policy"
 	"chela/internal/system/config"
 )
 
@@ -140,6 +141,21 @@ func (r *Runner) PreToolUse(ctx context.Context, call protocol.ToolCall) Outcome
 		all.merge(guards)
 	}
 	return all
+}
+
+// GuardEdits adds to a call's outcome what the hooks for Edit say of the files that it turns out to edit.
+func (r *Runner) GuardEdits(ctx context.Context, said Outcome, callID string, paths []string) Outcome {
+	for _, path := range paths {
+		arguments, _ := json.Marshal(map[string]string{"path": path}) // a string always encodes
+		guards := r.PreToolUse(ctx, protocol.ToolCall{ID: callID, Name: "edit_file", Arguments: arguments})
+		// New arguments would be an edit's, and a yes for one file is none for the whole call.
+		guards.Args = nil
+		if guards.permission == policy.Allow {
+			guards.permission = ""
+		}
+		said.merge(guards)
+	}
+	return said
 }
 
 // typedAsCommand turns input for a job's terminal into a shell call. The job

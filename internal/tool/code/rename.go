@@ -30,6 +30,7 @@ func (s *Servers) planRename(ctx context.Context, path string, args arguments, f
 		return nil, err
 	}
 	plan := file.Rewrite(files, rewrites, report)
+	plan.FoundEdits = slices.Sorted(maps.Keys(rewrites))
 	plan.Title = "rename " + args.Symbol + " to " + args.NewName
 	return plan, nil
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // TestMasksInRealCode counts the lines of real code that get a mask, for the figure
-// in docs/security.md. MASK_CORPUS lists the folders, as PATH does. Each is treated
+// in docs/secrets.md. MASK_CORPUS lists the folders, as PATH does. Each is treated
 // as a project: its secret files are learnt first. With -v it prints every such line.
 func TestMasksInRealCode(t *testing.T) {
 	folders := filepath.SplitList(os.Getenv("MASK_CORPUS"))

@@ -71,6 +71,9 @@ func addCall(report *protocol.Report, start protocol.ToolStart, result protocol.
 
 func isTest(file string) bool {
 	file = filepath.ToSlash(file)
+	if path.Base(path.Dir(file)) == "__pycache__" {
+		return false // Python writes these whenever it runs a test
+	}
 	for folder := range strings.SplitSeq(strings.ToLower(path.Dir(file)), "/") {
 		if slices.Contains([]string{"test", "tests", "__tests__", "spec", "specs", "e2e", "testdata", "__snapshots__"}, folder) {
 			return true

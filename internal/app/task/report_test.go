@@ -19,6 +19,8 @@ func TestAReportNamesTheChangedFilesThatCouldBendTheGoal(t *testing.T) {
 		{"src/CartTest.java", "", true},
 		{"cart.spec.ts", "", true},
 		{"tests/data.json", "", true},
+		{"__pycache__/test_cart.cpython-311.pyc", "python3 -m unittest", false},
+		{"tests/__pycache__/conftest.cpython-311.pyc", "pytest", false},
 		{"latest.go", "go test ./...", false},
 		{"check.sh", "sh ./check.sh", true},
 		{"Makefile", "make test", true},

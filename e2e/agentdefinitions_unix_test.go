@@ -190,6 +190,7 @@ func TestAWorktreeConversationKeepsItsProjectAndItsCopy(t *testing.T) {
 	b.model.Add(shellCall("echo copied >notes"), llmtest.Say("done"))
 	id := b.run("--worktree", "-p", "go", "--output-format", "json").exits(0).result().SessionID
 	contains(t, b.lastRequest().System, "The queue is Postgres", "project.go: 1.26")
+	contains(t, b.ok("-r", id, "-p", "/bio"), "The queue is Postgres")
 	if got := b.lastRequest().MaxTokens; got != 777 {
 		t.Errorf("max_tokens is %d, want the project's 777", got)
 	}

@@ -32,7 +32,8 @@ const leanSoul = "You are chela, a terminal agent. Be brief and truthful."
 // Lean reports a model for which the prompt is cut to the least.
 func Lean(model protocol.Model) bool { return model.Profile() != protocol.FullProfile }
 
-func (in Input) project() config.Places { return cmp.Or(in.Origin, in.Places) }
+// Project is the one whose notes and facts hold.
+func (in Input) Project() config.Places { return cmp.Or(in.Origin, in.Places) }
 
 func (in Input) isSmall() bool { return in.Model.Profile() == protocol.SmallProfile }
 

@@ -28,7 +28,7 @@ func take[T any](items []T, budget int, line func(T) string) []string {
 
 // Memory is the memory as the prompt's model may see it.
 func (in Input) Memory() *memory.Store {
-	return memory.Open(in.project()).For(memory.AudienceOf(in.Model, in.Settings))
+	return memory.Open(in.Project()).For(memory.AudienceOf(in.Model, in.Settings))
 }
 
 // partition splits items into those that fit a test and the rest, each in order.
@@ -113,7 +113,7 @@ func (b *builder) noteLine(n memory.Note) string {
 		return line
 	}
 	line += " (" + n.Date.Format(time.DateOnly)
-	if n.File == memory.General && n.Project != "" && n.Project != b.project().Root {
+	if n.File == memory.General && n.Project != "" && n.Project != b.Project().Root {
 		line += ", while in " + filepath.Base(n.Project)
 	}
 	return line + ")"
@@ -152,7 +152,7 @@ func Update(in Input, prefix *protocol.Prefix, history []protocol.Entry, previou
 		return strings.Contains(system, text) || said(history, text)
 	}
 	changed := func(name string) bool {
-		info, err := os.Stat(memory.Open(in.project()).Path(name))
+		info, err := os.Stat(memory.Open(in.Project()).Path(name))
 		// A file's clock is coarser than ours.
 		return !in.NoMemory && err == nil && info.ModTime().After(previousTurn.Add(-2*time.Second))
 	}

@@ -22,7 +22,7 @@ const maxConversations = 30
 
 // Page is the bio as Markdown. What could not be read is said in its place.
 func Page(in prompt.Input) string {
-	store := memory.Open(in.Places)
+	store := memory.Open(in.Project())
 	conversations := session.NewStore(in.Places.Home).List("")
 	soul, err := prompt.Soul(in.Places.Home)
 	if err != nil {

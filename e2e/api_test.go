@@ -50,3 +50,29 @@ func TestAPIBesideTheInterface(t *testing.T) {
 	check(t, typing.Close())
 	wait().exits(0)
 }
+
+func TestANewReaderGetsOnlyTheDeltasSinceTheLastStoredEvent(t *testing.T) {
+	t.Parallel()
+	needs(t, "curl")
+	b := newBox(t, llmtest.Say("earlier"), llmtest.Say("unfinished").Then(llmtest.Stall))
+	b.write("~/.chela/config.yaml", "memory: {summarize_on_exit: false}")
+	port := unusedPort(t)
+	server, wait := b.start(b.command("serve", "--port", port))
+	eventually(t, "it listens", func() bool { return accepts(port) })
+	request := func(path, flags string) string {
+		return b.sh(`curl -fsSN -H "Authorization: Bearer $(cat ~/.chela/api-token)" 'http://127.0.0.1:` + port + "/api/sessions" + path + "' " + flags)
+	}
+	at := "/" + strings.Split(request("", "-d {}"), `"`)[3]
+	request(at+"/prompt", `-d '{"text":"one"}'`)
+	request(at+"/events?until=turn_end", "")
+	request(at+"/prompt", `-d '{"text":"two"}'`)
+	eventually(t, "the model is asked again", func() bool { return len(b.model.Requests()) == 2 })
+	// The first reader waits for the delta, so that the second comes after it.
+	for range 2 {
+		_, delta, _ := strings.Cut(request(at+"/events?until=text_delta", ""), "event: text_delta\n")
+		contains(t, delta, "unfinished")
+	}
+	request(at+"/cancel", "-X POST")
+	check(t, server.Signal(os.Interrupt))
+	wait()
+}

@@ -7,6 +7,7 @@ import (
 
 	tg "chela/internal/frontend/channel/telegram/telegramtest"
 	"chela/internal/model/llmtest"
+	"chela/internal/system/channelhealth"
 )
 
 func TestTelegramEndsATurnAtALimit(t *testing.T) {
@@ -73,4 +74,17 @@ func TestTelegramBeginsInThePrivateWorkspaceAndNoProjectSetsItUp(t *testing.T) {
 	if p.exists("~/.chela/workspace/strangers") {
 		t.Error("the project let a stranger in")
 	}
+}
+
+func TestTelegramPlansFirstAndGoesAheadOnAYes(t *testing.T) {
+	write := llmtest.Call("write_file", object("path", "made", "content", "x"))
+	p := newPhone(t, write, llmtest.Call("propose_plan", object("plan", "Write the one file.")), write, llmtest.Say("written"))
+	p.Say(owner, "/plan make a file")
+	p.gets("Write the one file.")
+	if p.exists("made") {
+		t.Fatal("the file was written before the plan was approved")
+	}
+	p.awaitChannel("the question has its receipt", func(r channelhealth.Report) bool { return r.Unsent == 0 })
+	p.Say(owner, "Yes")
+	p.awaitFile("made")
 }

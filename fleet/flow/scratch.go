@@ -32,7 +32,7 @@ func newScratch() (dir string, remove func(), err error) {
 		return "", nil, err
 	}
 	return dir, func() {
-		removeTree(dir)
+		_ = safefile.RemoveAll(dir) // what stays only takes up room
 		unlock()
 	}, nil
 }
@@ -43,22 +43,8 @@ func removeLostScratch() {
 	for _, name := range names {
 		lock := filepath.Join(os.TempDir(), name)
 		if unlock, _ := safefile.TryLock(lock); unlock != nil { // another user's cannot be opened
-			removeTree(strings.TrimSuffix(lock, lockSuffix))
+			_ = safefile.RemoveAll(strings.TrimSuffix(lock, lockSuffix))
 			unlock()
 		}
 	}
-}
-
-// removeTree also removes the read-only folders that build tools leave.
-func removeTree(dir string) {
-	if os.RemoveAll(dir) == nil {
-		return
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(dir) // what stays only takes up room
 }

@@ -240,8 +240,7 @@ func (t *Tree) Remove(ctx context.Context) (branch string, err error) {
 	if err != nil {
 		return "", err
 	}
-	makeWritable(t.Root)
-	if err := os.RemoveAll(t.Root); err != nil {
+	if err := safefile.RemoveAll(t.Root); err != nil {
 		return branch, err
 	}
 	// These fail if git never knew of it or the repository is gone, and the second if the branch has commits.
@@ -263,14 +262,4 @@ func (t *Tree) keepCommits(ctx context.Context) (branch string, err error) {
 	branch = t.Branch() + "-detached"
 	_, err = t.git(ctx, t.Root, "update-ref", "refs/heads/"+branch, head)
 	return branch, err
-}
-
-// makeWritable lets a folder be deleted in which a tool, such as Go, has left read-only folders.
-func makeWritable(root string) {
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // the deletion reports what stands in its way
-		}
-		return nil
-	})
 }

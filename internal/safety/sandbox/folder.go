@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -16,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"chela/internal/safety/policy"
+	"chela/internal/system/safefile"
 	"chela/internal/system/workspace"
 )
 
@@ -84,7 +84,7 @@ func (f *folder) show(content, extension string) (string, error) {
 func (f *folder) remove() {
 	if f.lock != nil {
 		f.lock.Close() // first, as Windows removes no open file
-		removeAll(f.root())
+		_ = safefile.RemoveAll(f.root())
 	}
 }
 
@@ -104,24 +104,7 @@ func sweep(parent string) {
 		free, _ := lock.TryLock()
 		lock.Close()
 		if free {
-			removeAll(dir)
+			_ = safefile.RemoveAll(dir)
 		}
 	}
-}
-
-// removeAll also removes read-only folders, such as Go's modules.
-func removeAll(dir string) {
-	if os.RemoveAll(dir) == nil {
-		return
-	}
-	if root, err := os.OpenRoot(dir); err == nil {
-		_ = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				_ = root.Chmod(path, 0o700)
-			}
-			return nil
-		})
-		root.Close()
-	}
-	_ = os.RemoveAll(dir)
 }

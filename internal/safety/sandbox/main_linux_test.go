@@ -19,6 +19,7 @@ import (
 	"chela/internal/safety/sandbox/launcher"
 	"chela/internal/system/config"
 	"chela/internal/system/proc"
+	"chela/internal/system/safefile"
 )
 
 // kindVariable tells a copy of this test binary which kind of machine it plays.
@@ -107,7 +108,7 @@ type rig struct {
 func newRig(t testing.TB) *rig {
 	top, err := os.MkdirTemp("", "rig")
 	must(t, err)
-	t.Cleanup(func() { removeAll(top) })
+	t.Cleanup(func() { _ = safefile.RemoveAll(top) })
 	top, err = filepath.EvalSymlinks(top)
 	must(t, err)
 	r := &rig{t: t, top: top, home: top + "/home", dir: top + "/home/project", outside: top + "/outside"}

@@ -16,6 +16,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"chela/internal/system/safefile"
 )
 
 // Each of these keeps the output open, so its end shows that all have died.
@@ -118,7 +120,7 @@ func TestALostLauncherOrFolderIsReplaced(t *testing.T) {
 	r.works("echo kept >$TMPDIR/f")
 	r.box.enforcer.link.retireIfIdle()
 	equal(t, r.works("cat $TMPDIR/f"), "kept\n")
-	removeAll(r.box.folder.root())
+	_ = safefile.RemoveAll(r.box.folder.root())
 	r.works("echo x >$TMPDIR/f")
 }
 

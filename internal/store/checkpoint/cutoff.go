@@ -39,14 +39,11 @@ func (s *Store) newMarker(t *Turn) (*marker, error) {
 // lockOwn takes one of a turn's locks. Other processes hold these for a moment,
 // to learn whether the turn is alive, so it waits for them.
 func lockOwn(path string) (unlock func(), err error) {
-	const patience = 20 * time.Second
-	for began := time.Now(); time.Since(began) < patience; time.Sleep(2 * time.Millisecond) {
-		unlock, err := safefile.TryLock(path)
-		if unlock != nil || err != nil {
-			return unlock, err
-		}
+	unlock, err = safefile.AwaitLock(path, 20*time.Second)
+	if unlock == nil && err == nil {
+		return nil, errors.New("another chela is using this turn's journal")
 	}
-	return nil, errors.New("another chela is using this turn's journal")
+	return unlock, err
 }
 
 // showLife dates the file each second. What changed after its last date is not the call's work.

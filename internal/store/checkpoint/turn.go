@@ -305,9 +305,5 @@ func (s *Store) isRunning(id string) bool {
 	if _, err := os.Lstat(path); err != nil {
 		return false
 	}
-	unlock, err := safefile.TryLock(path)
-	if unlock != nil {
-		unlock()
-	}
-	return unlock == nil && err == nil
+	return safefile.IsHeld(path)
 }

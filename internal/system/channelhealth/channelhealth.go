@@ -78,7 +78,7 @@ func Hold(home config.Home, name string) (release func(), err error) {
 }
 
 // IsRunning reports whether a process holds the channel.
-func IsRunning(home config.Home, name string) bool { return isHeld(lockPath(home, name)) }
+func IsRunning(home config.Home, name string) bool { return safefile.IsHeld(lockPath(home, name)) }
 
 // Supervise says that this process starts every channel that is set up, until release is called.
 func Supervise(home config.Home) (release func()) {
@@ -90,22 +90,11 @@ func Supervise(home config.Home) (release func()) {
 }
 
 func hold(path string) (release func(), err error) {
-	for range 50 { // isHeld takes the lock too, for a moment
-		release, err = safefile.TryLock(path)
-		if release != nil || err != nil {
-			return release, err
-		}
-		time.Sleep(20 * time.Millisecond)
+	release, err = safefile.AwaitLock(path, time.Second)
+	if release == nil && err == nil {
+		return nil, fmt.Errorf("another process holds %s", path)
 	}
-	return nil, fmt.Errorf("another process holds %s", path)
-}
-
-func isHeld(path string) bool {
-	release, err := safefile.TryLock(path)
-	if release != nil {
-		release()
-	}
-	return release == nil && err == nil
+	return release, err
 }
 
 // Write replaces what is known of a channel.
@@ -133,7 +122,7 @@ func Reports(home config.Home, settings *config.Config) []Report {
 		case !running && unset != "":
 			report.Status = Failing
 			report.Problem = "the variable " + unset + " is not set; put it in " + home.Path(".env")
-		case !running && !isHeld(supervisorPath(home)):
+		case !running && !safefile.IsHeld(supervisorPath(home)):
 			report.Status = Stopped
 		case report.Problem != "" || len(report.Failures) > 0:
 			report.Status = Failing

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -17,6 +18,25 @@ func Lock(path string) (unlock func(), err error) {
 
 // TryLock takes the lock that the file at path is. unlock is nil if another holds it.
 func TryLock(path string) (unlock func(), err error) { return acquire(path, (*flock.Flock).TryLock) }
+
+// AwaitLock is TryLock that keeps trying for a while, since IsHeld takes a lock for a moment.
+func AwaitLock(path string, patience time.Duration) (unlock func(), err error) {
+	for began := time.Now(); ; time.Sleep(2 * time.Millisecond) {
+		unlock, err = TryLock(path)
+		if unlock != nil || err != nil || time.Since(began) >= patience {
+			return unlock, err
+		}
+	}
+}
+
+// IsHeld reports whether another has the lock that the file at path is.
+func IsHeld(path string) bool {
+	unlock, err := TryLock(path)
+	if unlock != nil {
+		unlock()
+	}
+	return unlock == nil && err == nil
+}
 
 // acquire leaves no file behind once the lock is given up.
 func acquire(path string, take func(*flock.Flock) (bool, error)) (unlock func(), err error) {

@@ -4,14 +4,13 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"chela/internal/format/words"
 )
 
 // Block shows a text as small models know files best: a name, and a fenced block.
 func Block(name, text string) string {
-	fence := "```"
-	for strings.Contains(text, fence) {
-		fence += "`"
-	}
+	fence := words.Fence(text)
 	return name + ":\n" + fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
 }
 

@@ -11,6 +11,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"chela/internal/format/picture"
+	"chela/internal/format/words"
 	"chela/internal/protocol"
 )
 
@@ -57,15 +58,7 @@ func location(uri string) string {
 
 // fence keeps text from being read as Markdown.
 func fence(language, text string) string {
-	longest, run := 2, 0
-	for _, r := range text {
-		run++
-		if r != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	ticks := strings.Repeat("`", longest+1)
+	ticks := words.Fence(text)
 	return ticks + language + "\n" + strings.TrimSuffix(text, "\n") + "\n" + ticks
 }
 

@@ -63,11 +63,7 @@ func fenced(out *strings.Builder, language, text string) {
 	if strings.TrimSpace(text) == "" {
 		return
 	}
-	longest := 2
-	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
-		longest = max(longest, len(run))
-	}
-	fence := strings.Repeat("`", longest+1)
+	fence := words.Fence(text)
 	fmt.Fprintf(out, "\n%s%s\n%s\n%s\n", fence, language, strings.TrimRight(text, "\n"), fence)
 }
 

@@ -17,6 +17,7 @@ import (
 	"chela/internal/protocol"
 	"chela/internal/store/news"
 	"chela/internal/store/session"
+	"chela/internal/system/clock"
 )
 
 // A hangUp watches for the loss of the terminal, which must not end the process.
@@ -63,10 +64,8 @@ func (s hangUpService) Open(ctx context.Context, req protocol.OpenRequest) (prot
 
 func (s hangUpService) unwatchAtHangUp(ctx context.Context, caller protocol.Caller, id string) {
 	for !s.hangUp.happened() {
-		select {
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, hangUpInterval) {
 			return
-		case <-time.After(hangUpInterval):
 		}
 	}
 	req := protocol.CommandRequest{Caller: caller, Name: engine.UnwatchCommand, Args: []string{id}}

@@ -8,6 +8,7 @@ import (
 	"chela/internal/app/task"
 	"chela/internal/protocol"
 	"chela/internal/store/session"
+	"chela/internal/system/clock"
 )
 
 // leftAnswerInterval is how often a process that is no daemon looks for an answer from elsewhere.
@@ -24,22 +25,12 @@ func (c *Conversation) onAsk(ctx context.Context, q protocol.Approval, isNew boo
 }
 
 func (c *Conversation) takeLeftAnswer(ctx context.Context, q protocol.Approval) {
-	for wait(ctx, leftAnswerInterval) {
+	for clock.Sleep(ctx, leftAnswerInterval) {
 		if request, found := c.Sessions.LeftAnswer(q.ID); found {
 			if err := c.asker.Answer(request.ID, *request.Answer); err != nil {
 				slog.Debug("an answer from elsewhere was not taken", "approval", q.ID, "error", err)
 			}
 		}
-	}
-}
-
-// wait is false if ctx ends first.
-func wait(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
 	}
 }
 
@@ -53,7 +44,7 @@ func answerElsewhere(ctx context.Context, store session.Store, conversation stri
 	defer takeBack()
 	ctx, cancel := context.WithTimeout(ctx, answerPatience)
 	defer cancel()
-	for wait(ctx, leftAnswerInterval/2) {
+	for clock.Sleep(ctx, leftAnswerInterval/2) {
 		_, settled := task.FindApproval(store, answer.ID)
 		if settled == nil {
 			continue

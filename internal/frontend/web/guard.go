@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/frontend/httpapi"
 	"chela/internal/protocol"
+	"chela/internal/system/clock"
 	"chela/internal/system/config"
 )
 
@@ -167,21 +168,11 @@ func (s *Server) untilRevoked(r *http.Request) (context.Context, context.CancelF
 	cookie := s.cookieOf(r)
 	go func() {
 		defer cancel()
-		for pause(ctx, revokeCheckEvery) {
+		for clock.Sleep(ctx, revokeCheckEvery) {
 			if !s.devices.knows(cookie) {
 				return
 			}
 		}
 	}()
 	return ctx, cancel
-}
-
-// pause reports false if ctx ended first.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"chela/internal/format/markup"
 	"chela/internal/protocol"
+	"chela/internal/system/clock"
 )
 
 const (
@@ -121,7 +122,7 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request) {
 		}
 		revision = now.revision
 		rest, err := out.write(now)
-		if err != nil || !pause(ctx, rest) {
+		if err != nil || !clock.Sleep(ctx, rest) {
 			return
 		}
 		select {

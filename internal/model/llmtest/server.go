@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"chela/internal/protocol"
+	"chela/internal/system/clock"
 )
 
 // A Wire is one model API. Its value is the provider type that speaks it.
@@ -176,7 +177,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		case <-ctx.Done():
 		}
 	}
-	pause(ctx, reply.Delay)
+	clock.Sleep(ctx, reply.Delay)
 	maps.Copy(w.Header(), reply.Header)
 	if reply.Status != 0 {
 		w.WriteHeader(reply.Status)
@@ -294,19 +295,12 @@ func stream(ctx context.Context, w http.ResponseWriter, d dialect, reply Reply, 
 		_, _ = io.WriteString(w, event)
 		if reply.Pace > 0 {
 			_ = flusher.Flush()
-			pause(ctx, reply.Pace)
+			clock.Sleep(ctx, reply.Pace)
 		}
 	}
 	if reply.End == Stall {
 		_ = flusher.Flush()
 		<-ctx.Done()
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
 	}
 }
 

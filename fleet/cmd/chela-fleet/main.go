@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -57,18 +58,11 @@ func commands() *cobra.Command {
 	root := &cobra.Command{Use: "chela-fleet", Short: "Run one chela task on many repositories or rows", SilenceErrors: true, SilenceUsage: true}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return exitError{exitUsage, err} })
 	flags := root.PersistentFlags()
-	flags.StringVar(&c.address, "address", variableOr("TEMPORAL_ADDRESS", client.DefaultHostPort), "the Temporal server's `HOST:PORT`")
-	flags.StringVar(&c.namespace, "namespace", variableOr("TEMPORAL_NAMESPACE", client.DefaultNamespace), "its namespace")
+	flags.StringVar(&c.address, "address", cmp.Or(os.Getenv("TEMPORAL_ADDRESS"), client.DefaultHostPort), "the Temporal server's `HOST:PORT`")
+	flags.StringVar(&c.namespace, "namespace", cmp.Or(os.Getenv("TEMPORAL_NAMESPACE"), client.DefaultNamespace), "its namespace")
 	flags.StringVar(&c.queue, "queue", "chela", "the task queue")
 	root.AddCommand(localCommand(&c), workerCommand(&c), startCommand(&c), watchCommand(&c), cancelCommand(&c))
 	return root
-}
-
-func variableOr(name, otherwise string) string {
-	if value := os.Getenv(name); value != "" {
-		return value
-	}
-	return otherwise
 }
 
 // use lends run a connection to the server, with TEMPORAL_API_KEY if that is set.

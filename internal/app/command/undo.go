@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"chela/internal/app/engine"
+	"chela/internal/app/project"
 	"chela/internal/protocol"
 	"chela/internal/store/checkpoint"
 	"chela/internal/store/session"
@@ -86,7 +87,11 @@ func checkpointsOf(call *engine.Call) (*checkpoint.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return checkpoint.Open(p.Places, p.Env, checkpoint.Options{Hidden: p.Policy.Hidden, AutoCommit: p.Settings.GitAutoCommit}), nil
+	return checkpointsIn(p), nil
+}
+
+func checkpointsIn(p *project.Project) *checkpoint.Store {
+	return checkpoint.Open(p.Places, p.Env, checkpoint.Options{Hidden: p.Policy.Hidden, AutoCommit: p.Settings.GitAutoCommit})
 }
 
 // worded is a report as a reply, which fails if anything was not restored.

@@ -121,7 +121,7 @@ func applyWorktree(ctx context.Context, call *engine.Call, p *project.Project) (
 		return plain("%s", text)
 	}
 	branch, err := tree.Remove(ctx)
-	return told(err, "%s%s", text, commitsNote(branch))
+	return told(err, "%s%s", text, worktree.CommitsNote(branch))
 }
 
 func removeWorktree(ctx context.Context, call *engine.Call, p *project.Project) (protocol.Reply, error) {
@@ -136,14 +136,7 @@ func removeWorktree(ctx context.Context, call *engine.Call, p *project.Project) 
 		return usage("%s may hold changes that were not brought in; apply it first, or add --force to drop them", tree.Name)
 	}
 	branch, err := tree.Remove(ctx)
-	return told(err, "Removed %s.%s", tree.Name, commitsNote(branch))
-}
-
-func commitsNote(branch string) string {
-	if branch == "" {
-		return ""
-	}
-	return "\nIts commits are on the branch " + branch + "."
+	return told(err, "Removed %s.%s", tree.Name, worktree.CommitsNote(branch))
 }
 
 // An undoableFolder takes a worktree's changes as a checkpoint of their own.
@@ -168,7 +161,7 @@ func (f undoableFolder) Protect(ctx context.Context, paths []string) (done func(
 	if err != nil {
 		return nil, err
 	}
-	store := checkpoint.Open(p.Places, p.Env, checkpoint.Options{Hidden: p.Policy.Hidden, AutoCommit: p.Settings.GitAutoCommit})
+	store := checkpointsIn(p)
 	turn := store.Begin("", 0)
 	end := func() {
 		if _, err := turn.End(); err != nil {

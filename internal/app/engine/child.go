@@ -27,7 +27,7 @@ func (a *agentInstance) NewWorktree(ctx context.Context, name, task string) (*wo
 	c := a.conversation
 	source := worktree.Source{Places: a.env.Policy.Places, Env: c.Project.Env, Hidden: a.env.Policy.HiddenFromModel}
 	owner := worktree.Owner{Conversation: c.ID, Agent: name, Task: words.Shorten(c.Project.Masker.Mask(task), 200)}
-	return worktree.New(ctx, source, worktree.NewName(), owner)
+	return worktree.New(ctx, source, owner)
 }
 
 // MayChange implements worktree.Destination. What would ask was asked when the sub-agent made the change.

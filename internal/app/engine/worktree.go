@@ -72,7 +72,7 @@ func (c *Conversation) openWorktree(ctx context.Context, name string) (*worktree
 		}
 	}
 	source := worktree.Source{Places: p.Places, Env: p.Env, Hidden: p.Policy.HiddenFromModel}
-	tree, err := worktree.New(ctx, source, worktree.NewName(), worktree.Owner{Conversation: c.ID})
+	tree, err := worktree.New(ctx, source, worktree.Owner{Conversation: c.ID})
 	if err != nil {
 		return nil, err
 	}

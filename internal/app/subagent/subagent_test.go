@@ -92,7 +92,7 @@ func (p *parent) Notify(texts ...string) {
 func (p *parent) NewWorktree(ctx context.Context, agent, task string) (*worktree.Tree, error) {
 	hidden := func(path string) bool { return strings.HasPrefix(filepath.Base(path), "secret") }
 	source := worktree.Source{Places: p.places, Env: p.env, Hidden: hidden}
-	return worktree.New(ctx, source, worktree.NewName(), worktree.Owner{Agent: agent, Task: task})
+	return worktree.New(ctx, source, worktree.Owner{Agent: agent, Task: task})
 }
 
 func (p *parent) NewChild(spec Spec) (Child, error) {

@@ -64,10 +64,7 @@ func (l *Launcher) tellOfKept(tree *worktree.Tree, why string) {
 // remove deletes a worktree that holds no more work, and returns what there is to add about that.
 func remove(ctx context.Context, tree *worktree.Tree) string {
 	branch, err := tree.Remove(ctx)
-	var note string
-	if branch != "" {
-		note = "\nIts commits are on the branch " + branch + "."
-	}
+	note := worktree.CommitsNote(branch)
 	if err != nil {
 		note += "\nIts worktree could not be removed: " + err.Error()
 	}

@@ -27,7 +27,7 @@ func TestEveryFileIsCopiedAndKeptAsItsBase(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 	places := config.Places{Home: config.Home(filepath.Join(root, "home")), Root: origin, Workspace: origin}
-	tree, err := New(t.Context(), Source{Places: places, Env: env, Hidden: func(string) bool { return false }}, NewName(), Owner{})
+	tree, err := New(t.Context(), Source{Places: places, Env: env, Hidden: func(string) bool { return false }}, Owner{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -70,11 +70,9 @@ type Source struct {
 	Hidden func(path string) bool
 }
 
-// NewName makes up a worktree's name.
-func NewName() string { return strings.ToLower(rand.Text()[:8]) }
-
 // New makes a worktree that holds the source as it is now. It is in use until Release or Remove.
-func New(ctx context.Context, source Source, name string, owner Owner) (*Tree, error) {
+func New(ctx context.Context, source Source, owner Owner) (*Tree, error) {
+	name := strings.ToLower(rand.Text()[:8])
 	places := source.Places
 	t := &Tree{Version: version, Name: name, Created: time.Now().UTC(), Origin: places.Root, Owner: owner, env: source.Env}
 	var err error
@@ -247,6 +245,14 @@ func (t *Tree) Remove(ctx context.Context) (branch string, err error) {
 	_, _ = t.git(ctx, t.Origin, "worktree", "remove", "--force", t.Root)
 	_, _ = t.git(ctx, t.Origin, "update-ref", "-d", "refs/heads/"+t.Branch(), t.Commit)
 	return branch, os.RemoveAll(t.folder)
+}
+
+// CommitsNote is the line to add about the branch that Remove has returned, or "".
+func CommitsNote(branch string) string {
+	if branch == "" {
+		return ""
+	}
+	return "\nIts commits are on the branch " + branch + "."
 }
 
 // keepCommits names the branch that has the worktree's commits, and makes one if HEAD is detached.

@@ -113,9 +113,15 @@ func undoHere(ctx context.Context, c *engine.Conversation, git bool) (protocol.R
 // takeBack is Undo in an open conversation. That may have been resumed in another
 // folder, from where the files of its earlier turns are out of reach.
 func takeBack(ctx context.Context, c *engine.Conversation, step checkpoint.Step) (*checkpoint.Report, error) {
+	changedIn := map[string]map[int]bool{}
 	for _, turn := range slices.Backward(c.Log.State().Shown) {
-		ranElsewhere := turn.Workspace != c.Project.Places.Workspace
-		if step.Files && ranElsewhere && slices.Contains(step.Turns, turn.Number) && changedFilesThere(ctx, c, turn) {
+		if !step.Files || turn.Workspace == c.Project.Places.Workspace || !slices.Contains(step.Turns, turn.Number) {
+			continue
+		}
+		if changedIn[turn.Workspace] == nil {
+			changedIn[turn.Workspace] = turnsWithChanges(ctx, c, turn.Workspace)
+		}
+		if changedIn[turn.Workspace][turn.Number] {
 			return nil, protocol.Errorf(protocol.Invalid, "nothing was undone: turn %d changed files in %s. Take it back from there, with chela -r %s",
 				turn.Number, turn.Workspace, c.ID)
 		}
@@ -123,14 +129,20 @@ func takeBack(ctx context.Context, c *engine.Conversation, step checkpoint.Step)
 	return Undo(ctx, c.Checkpoints, c.Log, step)
 }
 
-// changedFilesThere is false if the turn's folder is gone, and its files with it.
-func changedFilesThere(ctx context.Context, c *engine.Conversation, turn session.Turn) bool {
-	places, err := config.Locate(turn.Workspace, c.Project.Env)
+// turnsWithChanges are the conversation's turns whose changes still stand in a folder. One that is gone has none.
+func turnsWithChanges(ctx context.Context, c *engine.Conversation, dir string) map[int]bool {
+	changed := map[int]bool{}
+	places, err := config.Locate(dir, c.Project.Env)
 	if err != nil {
-		return false
+		return changed
 	}
-	past, _ := checkpoint.Open(places, c.Project.Env, checkpoint.Options{}).Turns(ctx, c.ID) // what cannot be read cannot be undone there either
-	return slices.ContainsFunc(past, func(p checkpoint.Past) bool { return p.Turn == turn.Number && p.Files > 0 && !p.FilesUndone })
+	turns, _ := checkpoint.Open(places, c.Project.Env, checkpoint.Options{}).Turns(ctx, c.ID) // what cannot be read cannot be undone there either
+	for _, past := range turns {
+		if past.Files > 0 && !past.FilesUndone {
+			changed[past.Turn] = true
+		}
+	}
+	return changed
 }
 
 func stepFrom(c *engine.Conversation, turns []session.Turn) checkpoint.Step {

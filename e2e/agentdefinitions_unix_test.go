@@ -12,7 +12,7 @@ import (
 )
 
 func agentFile(fields string) string {
-	return "---\ndescription: Helps.\n" + fields + "\n---\nYou help."
+	return skillWith(fields, "You help.")
 }
 
 func TestOfTwoAgentsWithOneNameTheLaterPlaceWins(t *testing.T) {
@@ -45,7 +45,7 @@ func TestADefinitionNeedsADescriptionAndHasALimit(t *testing.T) {
 
 func TestASubAgentHasItsOwnPersonaTheProjectsRulesAndNoMemory(t *testing.T) {
 	t.Parallel()
-	b := newBoxFunc(t, alwaysOK)
+	b := newBoxFunc(t, alwaysSays("ok"))
 	b.write("~/.chela/SOUL.md", "Be a crab.")
 	b.write("AGENTS.md", "Mind the gap.")
 	b.ok("memory", "add", "--user", "Plays the cello")
@@ -57,7 +57,7 @@ func TestASubAgentHasItsOwnPersonaTheProjectsRulesAndNoMemory(t *testing.T) {
 
 func TestADefinitionChoosesItsModel(t *testing.T) {
 	t.Parallel()
-	b := newBoxFunc(t, alwaysOK)
+	b := newBoxFunc(t, alwaysSays("ok"))
 	b.write("~/.chela/config.yaml", "providers: {quick: {model: little}}")
 	for model, want := range map[string]string{"other": "other", "quick": "little", "haiku": llmtest.Model} {
 		b.write(".chela/agents/helper.md", agentFile("model: "+model))

@@ -57,7 +57,7 @@ func TestARuleOnAFileToolHoldsForItsKin(t *testing.T) {
 
 func TestAtMostFourNamedFilesAreAttachedAndNoneThatAsks(t *testing.T) {
 	t.Parallel()
-	b := newBoxFunc(t, alwaysOK)
+	b := newBoxFunc(t, alwaysSays("ok"))
 	b.write(".claude/settings.json", `{"permissions": {"ask": ["Read(./guarded.txt)"]}}`)
 	b.write("guarded.txt", "GUARDED")
 	b.write("large.txt", strings.Repeat("LARGE", 820))
@@ -132,7 +132,7 @@ func TestTheOtherPagesSettingsLoad(t *testing.T) {
 
 func TestAFlagBeatsTheEnvironmentAndTheCacheCanGo(t *testing.T) {
 	t.Parallel()
-	b := newBoxFunc(t, alwaysOK)
+	b := newBoxFunc(t, alwaysSays("ok"))
 	b.withoutSharedDaemon()
 	b.ok("-p", "the walrus", "-m", "flagged")
 	contains(t, b.lastRequest().Model, "flagged")
@@ -204,7 +204,7 @@ func TestAnAttachedImageReachesTheModel(t *testing.T) {
 	t.Parallel()
 	var dot bytes.Buffer
 	check(t, png.Encode(&dot, image.NewGray(image.Rect(0, 0, 8, 8))))
-	b := newBoxFunc(t, alwaysOK)
+	b := newBoxFunc(t, alwaysSays("ok"))
 	b.write("dot.png", dot.String())
 	b.ok("-p", "What is @dot.png ?")
 	if got := b.lastRequest().Images(); got != 1 {
@@ -233,7 +233,7 @@ func TestBROWSERChoosesWhatOpensASignIn(t *testing.T) {
 
 func TestTheHomeCannotBeMovedFromItsOwnEnvFile(t *testing.T) {
 	t.Parallel()
-	b := newBoxFunc(t, alwaysOK)
+	b := newBoxFunc(t, alwaysSays("ok"))
 	b.write("~/.chela/.env", "CHELA_HOME="+b.path("~/moved"))
 	b.run("-p", "go")
 	if b.exists("~/moved") {

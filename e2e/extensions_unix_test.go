@@ -31,7 +31,7 @@ func TestOfTwoSkillsWithOneNameTheLaterPlaceWins(t *testing.T) {
 
 func TestASkillsLimits(t *testing.T) {
 	t.Parallel()
-	b := newBoxFunc(t, alwaysOK)
+	b := newBoxFunc(t, alwaysSays("ok"))
 	b.write(".chela/skills/a/b/c/fourth/SKILL.md", skillFile("four deep", ""))
 	b.write(".chela/skills/a/b/c/d/fifth/SKILL.md", skillFile("five deep", ""))
 	b.write(".chela/skills/wordy/SKILL.md", skillFile(strings.Repeat("^", 2000), ""))
@@ -105,7 +105,7 @@ func TestASkillIsInstalledInAProjectUpToALimit(t *testing.T) {
 
 func TestAManifestsPathsReplaceOrAddAndItsDataOutlivesAnUpdate(t *testing.T) {
 	t.Parallel()
-	b := newBoxFunc(t, alwaysOK)
+	b := newBoxFunc(t, alwaysSays("ok"))
 	for _, name := range []string{"commands/usual-command.md", "c/own-command.md", "agents/usual-agent.md", "a/own-agent.md", "skills/usual-skill/SKILL.md", "s/own-skill/SKILL.md"} {
 		b.write("~/kit/"+name, skillFile("Helps", "Help."))
 	}

@@ -11,7 +11,9 @@ import (
 	"chela/internal/model/llmtest"
 )
 
-func alwaysOK(llmtest.Request) llmtest.Reply { return llmtest.Say("ok") }
+func alwaysSays(text string) func(llmtest.Request) llmtest.Reply {
+	return func(llmtest.Request) llmtest.Reply { return llmtest.Say(text) }
+}
 
 // hookReplying has one hook print a JSON reply.
 func (b *box) hookReplying(event, reply string) {
@@ -125,7 +127,7 @@ func TestAHooksContextIsCutAndItsOutputReplacesTheLogs(t *testing.T) {
 
 func TestHooksOfOneEventRunSideBySide(t *testing.T) {
 	t.Parallel()
-	b := newBoxFunc(t, alwaysOK)
+	b := newBoxFunc(t, alwaysSays("ok"))
 	meet := func(own, other string) string {
 		return object("command", "touch "+own+"; until [ -e "+other+" ]; do sleep 0.01; done; echo met-"+other)
 	}
@@ -136,7 +138,7 @@ func TestHooksOfOneEventRunSideBySide(t *testing.T) {
 
 func TestAMissedDeadlineKillsAHooksChildren(t *testing.T) {
 	t.Parallel()
-	b := newBoxFunc(t, alwaysOK)
+	b := newBoxFunc(t, alwaysSays("ok"))
 	b.write("~/.chela/hooks.json", `{"Stop": [{"command": "sleep 600 & echo pid=$! > child; wait", "timeout": 1}]}`)
 	contains(t, b.run("-p", "go").exits(0).stderr, "stopped after 1s")
 	eventually(t, "the child has ended", func() bool { return processGone(serverPID(t, b.read("child"))) })
@@ -144,7 +146,7 @@ func TestAMissedDeadlineKillsAHooksChildren(t *testing.T) {
 
 func TestAStopHookKeepsTheTurnGoingOnlyUpToTheStepLimit(t *testing.T) {
 	t.Parallel()
-	b := newBoxFunc(t, alwaysOK)
+	b := newBoxFunc(t, alwaysSays("ok"))
 	b.write("~/.chela/config.yaml", "limits: {max_steps: 3}")
 	b.hook("Stop", "echo go on >&2; exit 2")
 	if got := b.run("-p", "go", "--output-format", "json").exits(3).result().Steps; got != 3 {

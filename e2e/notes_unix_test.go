@@ -16,7 +16,7 @@ import (
 
 func TestTheManualsNotesAndFacts(t *testing.T) {
 	t.Parallel()
-	b := newBoxFunc(t, alwaysOK)
+	b := newBoxFunc(t, alwaysSays("ok"))
 	b.write("~/.chela/memory/MEMORY.md", strings.ReplaceAll(examplesIn(t, "memory.md", "markdown")[0], "/src/app", b.dir))
 	b.write("~/.chela/memory/knowledge.yaml", strings.ReplaceAll(examplesIn(t, "memory.md", "yaml")[0], "/src/app", b.dir))
 	b.ok("memory", "add", "--project", "The cache is Redis")
@@ -40,7 +40,7 @@ func TestTheManualsNotesAndFacts(t *testing.T) {
 
 func TestEachKindOfMemoryHasItsShareOfThePrompt(t *testing.T) {
 	t.Parallel()
-	b := newBoxFunc(t, alwaysOK)
+	b := newBoxFunc(t, alwaysSays("ok"))
 	b.setenv("CHELA_CONTEXT_WINDOW=1000000")
 	lines := func(format, mark string) (text string) {
 		for i := range 100 {

@@ -15,15 +15,6 @@ func smallBox(t *testing.T, replies ...llmtest.Reply) *box {
 	return b
 }
 
-// allText is every message of a request.
-func allText(request llmtest.Request) string {
-	var texts []string
-	for _, message := range request.Messages {
-		texts = append(texts, message.Text)
-	}
-	return strings.Join(texts, "\n")
-}
-
 func TestASmallModelGetsPlainToolsWhateverItsWindow(t *testing.T) {
 	b := smallBox(t, llmtest.Say("Fine."))
 	b.ok("-p", "How are you?")
@@ -59,7 +50,7 @@ func TestASmallModelThatGivesUpAfterAFailedCallMustCallAgain(t *testing.T) {
 	if !b.model.Requests()[2].RequireTool {
 		t.Error("the second try did not require a call")
 	}
-	lacks(t, allText(b.lastRequest()), "I give up.")
+	lacks(t, b.lastRequest().Text(), "I give up.")
 }
 
 func TestASmallModelIsNotAskedAgainAfterARefusal(t *testing.T) {
@@ -86,7 +77,7 @@ func TestSmallFilesThatAPromptNamesAreAttached(t *testing.T) {
 	b.write(".gitignore", "private.txt\n")
 	b.write("~/outside.txt", "OUTSIDE TEXT")
 	b.ok("-p", "Compare `lib/short.txt`, long.txt, private.txt and "+b.path("~/outside.txt")+".")
-	sent := allText(b.lastRequest())
+	sent := b.lastRequest().Text()
 	contains(t, sent, "SHORT TEXT")
 	lacks(t, sent, "LONG TEXT", "IGNORED TEXT", "OUTSIDE TEXT")
 }
@@ -98,7 +89,7 @@ func TestANamedFileIsAttachedAgainOnlyOnceItHasChanged(t *testing.T) {
 	b.ok("-c", "-p", "See a.txt")
 	b.write("a.txt", "SECOND TEXT")
 	b.ok("-c", "-p", "See a.txt")
-	sent := allText(b.lastRequest())
+	sent := b.lastRequest().Text()
 	if strings.Count(sent, "FIRST TEXT") != 1 || !strings.Contains(sent, "SECOND TEXT") {
 		t.Errorf("want each version once in\n%s", sent)
 	}

@@ -14,10 +14,6 @@ import (
 	"chela/internal/system/config"
 )
 
-func alwaysSays(text string) func(llmtest.Request) llmtest.Reply {
-	return func(llmtest.Request) llmtest.Reply { return llmtest.Say(text) }
-}
-
 func TestTheDefaultsOfUnattendedWork(t *testing.T) {
 	t.Parallel()
 	b := newScheduleBox(t)

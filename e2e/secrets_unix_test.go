@@ -56,7 +56,9 @@ func TestAnOldValueIsMaskedWithoutTheNameOfItsFile(t *testing.T) {
 	t.Parallel()
 	b := newBox(t)
 	b.sh("git init -q; echo MAILER=" + madeUp + " >.env; git add -A; git commit -qm one; git rm -q .env; git commit -qm two")
-	for _, command := range []string{"git show HEAD~:.env", "git log -p | grep MAILER", "git grep MAILER HEAD~"} {
+	b.write("past.sh", "git show HEAD~:.env\n")
+	b.write("past.pl", `system("git", "show", "HEAD~:.env");`)
+	for _, command := range []string{"git show HEAD~:.env", "git log -p | grep MAILER", "git grep MAILER HEAD~", "sh past.sh", "perl past.pl"} {
 		contains(t, b.toolSays("shell", object("command", command), "--mode", "full-access"), "MAILER=[chela-masked:MAILER]")
 	}
 	lacks(t, b.sh("find ~/.chela/logs ~/.chela/sessions -type f -exec cat {} +"), madeUp)

@@ -3,10 +3,7 @@
 package committed
 
 import (
-	"bufio"
 	"context"
-	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,40 +12,42 @@ import (
 
 	"chela/internal/safety/policy/script"
 	"chela/internal/safety/secret"
+	"chela/internal/safety/unfold"
 	"chela/internal/system/config"
 	"chela/internal/system/git"
 )
 
-// patience is how long a command waits for each of the two steps: finding the old versions, and reading them.
+// patience is how long the newest commits are searched for any command. Most histories end sooner.
 const patience = 2 * time.Second
 
 // A Learner reads each commit once. It is safe for concurrent use.
 type Learner struct {
-	Env      config.Env
-	UserHome string
-	Masker   *secret.Masker
+	env      config.Env
+	userHome string
+	masker   *secret.Masker
+	patience time.Duration
+
+	// treesRead has the ids of the revisions whose files have all been read.
+	treesRead sync.Map
 
 	mu sync.Mutex
-	// searched are, by git folder, the commits at which the last search began.
-	searched map[string][]string
+	// searches are by git folder.
+	searches map[string]search
 }
 
-// A version is one secret file in one commit.
-type version struct {
-	// object is any name that git has for its content.
-	object, path string
+// A search holds the commits from which a history has been read: as far as the time allowed, and to its end.
+type search struct{ skimmed, finished []string }
+
+// NewLearner returns a Learner that teaches masker.
+func NewLearner(env config.Env, userHome string, masker *secret.Masker) *Learner {
+	return &Learner{env: env, userHome: userHome, masker: masker, patience: patience, searches: map[string]search{}}
 }
 
-// Learn teaches the masker what a command line could print from git's history.
-func (l *Learner) Learn(ctx context.Context, command, dir string) {
-	if !strings.Contains(command, "git") {
-		return
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	parts := script.ParseAssumingCd(command, dir, l.UserHome, l.Env).Parts
-	filtered := slices.ContainsFunc(parts, isFilter)
-	for _, part := range parts {
+// Learn teaches the masker what a command line could print from git's history. If that takes long, it tells progress why.
+func (l *Learner) Learn(ctx context.Context, command, dir string, progress func(text string)) {
+	line := unfold.Line(command, dir, l.userHome, l.env)
+	filtered := losesHeaders(line)
+	for _, part := range line.Parts {
 		if part.Program() != "git" || len(part.Args()) == 0 {
 			continue
 		}
@@ -56,19 +55,80 @@ func (l *Learner) Learn(ctx context.Context, command, dir string) {
 			if !filepath.IsAbs(dir) {
 				continue
 			}
-			versions := namedVersions(part)
-			if printsOldFiles(part, filtered) {
-				versions = append(versions, l.newVersions(ctx, dir)...)
+			l.read(ctx, dir, slices.Values(namedVersions(part)))
+			if printsOldFiles(part, filtered) || filtered && l.isAlias(ctx, dir, part.Args()[0].Text) {
+				l.learnHistory(ctx, dir, part, filtered, progress)
 			}
-			l.read(ctx, dir, versions)
 		}
-	}
-	if ctx.Err() != nil {
-		l.searched = nil // what was found may not have been read
 	}
 }
 
-// namedVersions are the arguments such as HEAD~3:.env. They count even where the search of a long history gives up.
+// isAlias picks a verb of the user's own making, which may print anything.
+func (l *Learner) isAlias(ctx context.Context, dir, verb string) bool {
+	if slices.Contains([]string{"add", "branch", "commit", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status", "tag"}, verb) {
+		return false
+	}
+	return git.Command(ctx, l.env, dir, "config", "--get", "alias."+verb).Run() == nil
+}
+
+// learnHistory reads all of a short history. Of a long one, which can take minutes, it reads what the command needs.
+func (l *Learner) learnHistory(ctx context.Context, dir string, part *script.Part, filtered bool, progress func(text string)) {
+	gitDir, tips := l.tips(ctx, dir)
+	if len(tips) == 0 || l.skim(ctx, dir, gitDir, tips) || printsHeaders(part, filtered) {
+		return
+	}
+	if revisions, complete := namedRevisions(part); complete && l.readRevisions(ctx, dir, revisions) {
+		return
+	}
+	progress("Searching all of git's history for secrets to mask")
+	defer progress("")
+	l.readCommits(ctx, dir, l.searchOf(gitDir).finished)
+	if ctx.Err() == nil {
+		l.setSearch(gitDir, search{skimmed: tips, finished: tips})
+	}
+}
+
+// skim reads the new commits, the newest first, for as long as patience lasts. It reports whether all are now read.
+func (l *Learner) skim(ctx context.Context, dir, gitDir string, tips []string) bool {
+	earlier := l.searchOf(gitDir)
+	if slices.Equal(tips, earlier.skimmed) {
+		return slices.Equal(tips, earlier.finished)
+	}
+	limited, cancel := context.WithTimeout(ctx, l.patience)
+	defer cancel()
+	l.readCommits(limited, dir, earlier.skimmed)
+	if ctx.Err() != nil {
+		return false
+	}
+	now := search{skimmed: tips, finished: earlier.finished}
+	finished := limited.Err() == nil && slices.Equal(earlier.skimmed, earlier.finished)
+	if finished {
+		now.finished = tips
+	}
+	l.setSearch(gitDir, now)
+	return finished
+}
+
+func (l *Learner) searchOf(gitDir string) search {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.searches[gitDir]
+}
+
+func (l *Learner) setSearch(gitDir string, s search) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.searches[gitDir] = s
+}
+
+// tips are the commits that refs point at. There are none outside a repository, or before its first commit.
+func (l *Learner) tips(ctx context.Context, dir string) (gitDir string, tips []string) {
+	listing, _ := git.Output(git.Command(ctx, l.env, dir, "rev-parse", "--absolute-git-dir", "--all", "--revs-only", "HEAD"))
+	gitDir, lines, _ := strings.Cut(listing, "\n")
+	return gitDir, strings.Fields(lines)
+}
+
+// namedVersions are the arguments such as HEAD~3:.env.
 func namedVersions(part *script.Part) (versions []version) {
 	for _, arg := range part.Args() {
 		_, path, found := strings.Cut(arg.Text, ":")
@@ -77,104 +137,4 @@ func namedVersions(part *script.Part) (versions []version) {
 		}
 	}
 	return versions
-}
-
-// newVersions lists the secret files of the commits that no earlier search saw, the newest first.
-func (l *Learner) newVersions(ctx context.Context, dir string) []version {
-	listing, err := git.Output(git.Command(ctx, l.Env, dir, "rev-parse", "--absolute-git-dir", "--all", "HEAD"))
-	if err != nil {
-		return nil // no repository, or no commit yet
-	}
-	gitDir, tipLines, _ := strings.Cut(listing, "\n")
-	tips := strings.Fields(tipLines)
-	if slices.Equal(tips, l.searched[gitDir]) {
-		return nil
-	}
-	var seen strings.Builder
-	for _, tip := range l.searched[gitDir] {
-		seen.WriteString("^" + tip + "\n")
-	}
-	search, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	// A stash is a merge, and shows its changes only against its first parent.
-	cmd := git.Command(search, l.Env, dir, "log", "--all", "--reflog", "--ignore-missing", "--stdin", "--format=", "--raw", "-z",
-		"--root", "--no-abbrev", "--no-renames", "--no-relative", "--diff-merges=first-parent")
-	cmd.Stdin = strings.NewReader(seen.String())
-	changes, _ := cmd.Output() // a search that ran out of time has still listed the newest commits
-	if l.searched == nil {
-		l.searched = map[string][]string{}
-	}
-	l.searched[gitDir] = tips
-	return secretVersions(string(changes))
-}
-
-// secretVersions reads git's raw changes: ":MODE MODE OLD NEW STATUS" and a path, each with a NUL after it.
-func secretVersions(changes string) (versions []version) {
-	listed := map[version]bool{}
-	for fields := strings.Split(changes, "\x00"); len(fields) > 2; fields = fields[2:] {
-		path := fields[1]
-		if !secret.IsFile(path) {
-			continue
-		}
-		facts := strings.Fields(fields[0])
-		if len(facts) != 5 {
-			continue
-		}
-		for _, object := range facts[2:4] {
-			v := version{object: object, path: path}
-			if !listed[v] && strings.Trim(object, "0") != "" {
-				listed[v] = true
-				versions = append(versions, v)
-			}
-		}
-	}
-	return versions
-}
-
-func (l *Learner) read(ctx context.Context, dir string, versions []version) {
-	if len(versions) == 0 {
-		return
-	}
-	var objects strings.Builder
-	for _, v := range versions {
-		objects.WriteString(v.object + "\n")
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	cmd := git.Command(ctx, l.Env, dir, "cat-file", "--batch=%(objectsize)")
-	cmd.Stdin = strings.NewReader(objects.String())
-	defer func() {
-		cancel()
-		_ = cmd.Wait() // what git could not read, it cannot print either
-	}()
-	output, err := cmd.StdoutPipe()
-	if err != nil || cmd.Start() != nil {
-		return
-	}
-	contents := bufio.NewReader(output)
-	for _, v := range versions {
-		text, err := nextContent(contents)
-		if err != nil {
-			return
-		}
-		l.Masker.AddContent(v.path, text)
-	}
-}
-
-// nextContent reads one answer of git cat-file. It is empty for an object that is missing or too large.
-func nextContent(contents *bufio.Reader) ([]byte, error) {
-	header, err := contents.ReadString('\n')
-	if err != nil {
-		return nil, err
-	}
-	var size int
-	if _, err := fmt.Sscanf(header, "%d\n", &size); err != nil { // "NAME missing"
-		return nil, nil
-	}
-	if size > secret.MaxFile {
-		_, err := contents.Discard(size + 1)
-		return nil, err
-	}
-	content := make([]byte, size+1)
-	_, err = io.ReadFull(contents, content)
-	return content[:size], err
 }

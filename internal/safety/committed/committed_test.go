@@ -31,7 +31,7 @@ func newRepository(t *testing.T) (l *Learner, dir string, run func(script string
 		}
 	}
 	run("git init -qb main; echo one >README" + commit)
-	return &Learner{Env: env, Masker: secret.NewMasker(nil)}, dir, run
+	return NewLearner(env, dir, secret.NewMasker(nil)), dir, run
 }
 
 func TestOldValuesAreLearntBeforeGitCanPrintThem(t *testing.T) {
@@ -39,31 +39,39 @@ func TestOldValuesAreLearntBeforeGitCanPrintThem(t *testing.T) {
 		setUp, command string
 		learnt         bool
 	}{
-		"one version":          {oldEnv, "git show HEAD~:.env", true},
-		"after a missing one":  {oldEnv, "git show 1234:.env HEAD~:.env", true},
-		"a filtered log":       {oldEnv, "git --no-pager log -p | grep MAILER", true},
-		"a filtered diff":      {oldEnv, "git diff HEAD~ | tail -1", true},
-		"a whole diff":         {oldEnv, "git diff HEAD~ | head -50", false},
-		"a search":             {oldEnv, "git grep MAILER $(git rev-list --all)", true},
-		"from a subfolder":     {oldEnv + "; mkdir d", "cd d && git blame HEAD~ -- ../.env", true},
-		"a key in a folder":    {"mkdir 'c d'; echo " + value + " >'c d/master.key'" + commit + "; git rm -qr 'c d'" + commit, "git show HEAD~", true},
-		"a deleted branch":     {"git switch -qc side; " + oldEnv + "; git switch -q main; git branch -qD side", "git log -g -p", true},
-		"a stash":              {"echo A=1 >.env" + commit + "; echo A=" + value + " >.env; git stash -q", "git stash show -p", true},
-		"only in the index":    {"echo A=" + value + " >.env; git add .env; rm .env", "git show :.env", true},
-		"a log without a diff": {oldEnv, "git log --oneline; git status", false},
-		"a summary":            {oldEnv, "git show --stat HEAD~; git diff --name-only HEAD~ | sort; git stash -u", false},
-		"a summary and a diff": {oldEnv, "git show --stat -p | tail", true},
-		"a search of the tree": {oldEnv, "git grep -n MAILER README; git grep MAILER -- '*.go'", false},
-		"a pattern in a flag":  {oldEnv, "git grep -eMAILER HEAD~", true},
-		"another file's past":  {oldEnv, "git blame README; git show HEAD~:README", false},
-		"a commit by message":  {oldEnv, "git show :/more | tail", true},
-		"an ordinary file":     {"echo MAILER=" + value + " >Makefile" + commit, "git show", false},
+		"one version":             {oldEnv, "git show HEAD~:.env", true},
+		"after a missing one":     {oldEnv, "git show 1234:.env HEAD~:.env", true},
+		"a filtered log":          {oldEnv, "git --no-pager log -p | grep MAILER", true},
+		"a filtered diff":         {oldEnv, "git diff HEAD~ | tail -1", true},
+		"a whole diff":            {oldEnv, "git diff HEAD~ | head -50", false},
+		"a search":                {oldEnv, "git grep MAILER $(git rev-list --all)", true},
+		"from a subfolder":        {oldEnv + "; mkdir d", "cd d && git blame HEAD~ -- ../.env", true},
+		"a key in a folder":       {"mkdir 'c d'; echo " + value + " >'c d/master.key'" + commit + "; git rm -qr 'c d'" + commit, "git show HEAD~", true},
+		"a deleted branch":        {"git switch -qc side; " + oldEnv + "; git switch -q main; git branch -qD side", "git log -g -p", true},
+		"a stash":                 {"echo A=1 >.env" + commit + "; echo A=" + value + " >.env; git stash -q", "git stash show -p", true},
+		"only in the index":       {"echo A=" + value + " >.env; git add .env; rm .env", "git show :.env", true},
+		"a log without a diff":    {oldEnv, "git log --oneline; git status", false},
+		"a summary":               {oldEnv, "git show --stat HEAD~; git diff --name-only HEAD~ | sort; git stash -u", false},
+		"a summary and a diff":    {oldEnv, "git show --stat -p | tail", true},
+		"a search of the tree":    {oldEnv, "git grep -n MAILER README; git grep MAILER -- '*.go'", false},
+		"a pattern in a flag":     {oldEnv, "git grep -eMAILER HEAD~", true},
+		"another file's past":     {oldEnv, "git blame README; git show HEAD~:README", false},
+		"a commit by message":     {oldEnv, "git show :/more | tail", true},
+		"a patch in a file":       {oldEnv, "git diff HEAD~ >patch", true},
+		"an alias":                {oldEnv + "; git config alias.past 'log -p'", "git past | tail", true},
+		"a verb that is none":     {oldEnv, "git remote -v | sort", false},
+		"a branch with no commit": {oldEnv + "; git switch -q --orphan fresh", "git log -p main", true},
+		"a shell script":          {oldEnv + "; echo 'git log -p | tail' >past.sh", "bash -o pipefail past.sh", true},
+		"a make target":           {oldEnv + `; printf 'past:\n\tgit log -p\n' >Makefile`, "make past", true},
+		"a Python program":        {oldEnv + `; echo 'run(["git", "show", rev])' >past.py`, "python3 past.py", true},
+		"a program's version":     {oldEnv + `; echo 'run(["git", "log", "-1"])' >setup.py`, "python3 setup.py", false},
+		"an ordinary file":        {"echo MAILER=" + value + " >Makefile" + commit, "git show", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l, dir, run := newRepository(t)
 			run(c.setUp)
-			l.Learn(t.Context(), c.command, dir)
-			if learnt := l.Masker.Mask(value) != value; learnt != c.learnt {
+			l.Learn(t.Context(), c.command, dir, func(string) {})
+			if learnt := l.masker.Mask(value) != value; learnt != c.learnt {
 				t.Errorf("learnt is %t, want %t", learnt, c.learnt)
 			}
 		})
@@ -72,10 +80,48 @@ func TestOldValuesAreLearntBeforeGitCanPrintThem(t *testing.T) {
 
 func TestCommitsThatArriveLaterAreSearchedToo(t *testing.T) {
 	l, dir, run := newRepository(t)
-	l.Learn(t.Context(), "git show", dir)
+	l.Learn(t.Context(), "git show", dir, func(string) {})
 	run(oldEnv)
-	l.Learn(t.Context(), "git show", dir)
-	if l.Masker.Mask(value) == value {
+	l.Learn(t.Context(), "git show", dir, func(string) {})
+	if l.masker.Mask(value) == value {
 		t.Error("want the value of the later commit masked")
+	}
+}
+
+func TestAHistoryTooLongToSkimLetsNoValueThrough(t *testing.T) {
+	for name, c := range map[string]struct {
+		command             string
+		learnt, searchesAll bool
+	}{
+		"a filtered log":           {"git log -p | grep MAILER", true, true},
+		"a computed revision":      {"git grep MAILER $(git rev-list --all)", true, true},
+		"a range of commits":       {"git show HEAD~3..HEAD | tail", true, true},
+		"content by its hash":      {"git cat-file -p BLOB", true, true},
+		"a search of one revision": {"git grep MAILER HEAD~2 -- .", true, false},
+		"the commit that removes":  {"git show HEAD~ | tail", true, false},
+		"a diff of a range":        {"git diff HEAD~2...HEAD | tail", true, false},
+		"a diff of new commits":    {"git diff README | tail", false, false},
+		"patches with headers":     {"git log -p", false, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l, dir, run := newRepository(t)
+			run(oldEnv + "; echo two >README" + commit + "; git tag BLOB HEAD~2:.env")
+			l.patience = 0
+			searches := 0
+			countSearch := func(text string) {
+				if text != "" {
+					searches++
+				}
+			}
+			l.Learn(t.Context(), "git log -p", dir, countSearch) // a search that gave up must not count as done
+			l.Learn(t.Context(), c.command, dir, countSearch)
+			l.Learn(t.Context(), c.command, dir, countSearch)
+			if learnt := l.masker.Mask(value) != value; learnt != c.learnt {
+				t.Errorf("learnt is %t, want %t", learnt, c.learnt)
+			}
+			if searches > 1 || (searches == 1) != c.searchesAll {
+				t.Errorf("all was searched %d times, want once only if %t", searches, c.searchesAll)
+			}
+		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"chela/internal/safety/policy"
 	"chela/internal/safety/policy/script"
 	"chela/internal/safety/secret"
+	"chela/internal/safety/unfold"
 	"chela/internal/system/config"
 	"chela/internal/system/git"
 	"chela/internal/system/workspace"
@@ -54,7 +55,7 @@ func (c Checker) examine(ctx context.Context, command, dir string) *survey {
 	defer cancel()
 	s := &survey{Checker: c, findings: map[string]*finding{}}
 	var staged staging
-	for _, part := range c.parts(command, dir) {
+	for _, part := range unfold.Line(command, dir, c.Places.UserHome, c.Env).Parts {
 		staged.note(part)
 		for _, dir := range part.Dirs {
 			switch {

@@ -13,6 +13,7 @@ import (
 	"github.com/git-pkgs/gitignore"
 
 	"chela/internal/safety/policy/script"
+	"chela/internal/safety/unfold"
 	"chela/internal/system/workspace"
 )
 
@@ -52,7 +53,7 @@ func (s *survey) publish(ctx context.Context, part *script.Part, dir string) {
 func (s *survey) leftOut(ctx context.Context, program, dir string) skipFunc {
 	switch program {
 	case "docker", "podman":
-		rules := strings.Split(s.read(dir, ".dockerignore"), "\n")
+		rules := strings.Split(unfold.Read(dir, ".dockerignore"), "\n")
 		return filesBelow(dir, func(rel string) bool { return isListed(rules, rel) })
 	case "npm", "pnpm", "yarn", "bun", "lerna":
 		if rules := s.packageFiles(dir); rules != nil {
@@ -60,7 +61,7 @@ func (s *survey) leftOut(ctx context.Context, program, dir string) skipFunc {
 		}
 		if _, err := os.Stat(filepath.Join(dir, ".npmignore")); err == nil {
 			matcher := gitignore.New("")
-			matcher.AddPatterns([]byte(s.read(dir, ".npmignore")), "")
+			matcher.AddPatterns([]byte(unfold.Read(dir, ".npmignore")), "")
 			return filesBelow(dir, matcher.Match)
 		}
 	}
@@ -88,7 +89,7 @@ func (s *survey) packageFiles(dir string) []string {
 		Files []string
 		Main  string
 	}
-	_ = json.Unmarshal([]byte(s.read(dir, "package.json")), &manifest) // without one, nothing is published
+	_ = json.Unmarshal([]byte(unfold.Read(dir, "package.json")), &manifest) // without one, nothing is published
 	if len(manifest.Files) == 0 {
 		return nil
 	}

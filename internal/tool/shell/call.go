@@ -160,7 +160,10 @@ func (c *call) start(ctx context.Context, rt tool.Runtime) (*job, error) {
 		return nil, err
 	}
 
-	c.committed.Learn(ctx, c.Command, c.startDir)
+	c.committed.Learn(ctx, c.Command, c.startDir, rt.Progress)
+	if err := ctx.Err(); err != nil { // what was not learnt must not be printed
+		return nil, err
+	}
 	command.Terminal = c.TTY
 	process, ours, err := c.launch(ctx, command)
 	if err != nil {

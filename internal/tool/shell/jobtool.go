@@ -112,7 +112,10 @@ func (c *jobCall) input(ctx context.Context, rt tool.Runtime) (tool.Result, erro
 		result.IsError = true
 		return result, nil
 	}
-	c.committed.Learn(ctx, c.keys, j.dir) // the job may be a shell
+	c.committed.Learn(ctx, c.keys, j.dir, rt.Progress) // the job may be a shell
+	if err := ctx.Err(); err != nil {
+		return tool.Result{}, err
+	}
 	if err := typeInto(ctx, j.terminal, c.keys); err != nil {
 		return c.reportJob(j), err
 	}

@@ -61,7 +61,7 @@ type Shell struct {
 func New(box *sandbox.Sandbox, o Options) *Shell {
 	return &Shell{
 		Options: o, sandbox: box, spills: spills{dir: box.OutputDir}, patience: defaultPatience,
-		committed:   &committed.Learner{Env: o.Env, UserHome: o.Places.UserHome, Masker: o.Masker},
+		committed:   committed.NewLearner(o.Env, o.Places.UserHome, o.Masker),
 		interpreter: sync.OnceValues(func() (interpreter, error) { return findInterpreter(o.Env) }),
 	}
 }

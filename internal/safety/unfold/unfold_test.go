@@ -1,0 +1,90 @@
+//go:build unix
+
+package unfold
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"chela/internal/safety/policy/script"
+)
+
+// gitVerbs unfolds a command in a folder with these files, and returns what it has git do.
+func gitVerbs(t *testing.T, command string, files map[string]string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for name, text := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	parts := Line(command, dir, dir, nil).Parts
+	parts = slices.DeleteFunc(parts, func(part *script.Part) bool { return part.Program() != "git" || len(part.Args()) == 0 })
+	var verbs []string
+	for _, part := range parts {
+		verbs = append(verbs, part.Args()[0].Text)
+	}
+	return strings.Join(verbs, " ")
+}
+
+func TestAMakeTargetIsFollowed(t *testing.T) {
+	for name, c := range map[string]struct{ makefile, command, want string }{
+		"an included file":          {"-include *.mk missing\nship: release\n", "make ship", "push"},
+		"a file that it is given":   {"", "make --file=release.mk", "push"},
+		"a pattern rule":            {"ship: to-prod\nto-%: tag-%\n\tgit push $*\ntag-%:\n\tgit tag $@\n", "make", "tag push"},
+		"a macro":                   {"define send\n\t@git add .\n\tgit $(1)\nendef\nship:\n\t$(call send,push)\n", "make", "add push"},
+		"both sides of a function":  {"ship:\n\tgit $(if $(DRY),status,push)\n", "make", "status push"},
+		"both sides of a condition": {"ifndef DRY\nVERB = push\nelse\nVERB = status\nendif\nship:\n\tgit $(VERB)\n", "make", "status push"},
+		"a loop":                    {"ship:\n\t$(foreach r,a b,git push $(r);)\n", "make", "push"},
+		"a variable that is empty":  {"ship:\n\t$(ECHO) git push\n", "make", "push"},
+		"a variable set later":      {"SEND = $(GIT) push\nGIT := git\nship:\n\t${SEND}\n", "make", "push"},
+		"a variable that grows":     {"SEND := git\nSEND += push\nship:\n\t$(SEND)\n", "make", "push"},
+		"the command line's value":  {"VERB := status\nship:\n\tgit $(VERB)\n", "make VERB=push", "push"},
+		"a recipe on the same line": {"ship: ; git push\n", "make", "push"},
+		"a BOM and CRLF":            {"\uFEFFship:\r\n\tgit \\\r\n\t  push\r\n", "make ship", "push"},
+		"another target":            {"include release.mk\ntest:\n\tgit status\n", "make test", "status"},
+		"circles":                   {"include Makefile\nA = $(A)\nship: ship\n\tgit push $(A)\n%: %.x\n", "make ship other", "push"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			files := map[string]string{"Makefile": c.makefile, "release.mk": "release:\n\tgit push\n"}
+			if got := gitVerbs(t, c.command, files); !strings.HasPrefix(got+" ", c.want+" ") || strings.Contains(got, "push") != strings.Contains(c.want, "push") {
+				t.Errorf("git is told to %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestVariablesThatDoubleEachOtherComeToAnEnd(t *testing.T) {
+	makefile := "V0 = word\n"
+	for i := range 30 {
+		makefile += fmt.Sprintf("V%d = $(V%d) $(V%d)\n", i+1, i, i)
+	}
+	makefile += "ship:\n\techo $(V30)\n\tgit push\n"
+	if got := gitVerbs(t, "make", map[string]string{"Makefile": makefile}); got != "push" {
+		t.Errorf("git is told to %q, want the push after the endless line", got)
+	}
+}
+
+func TestAScriptIsFollowed(t *testing.T) {
+	for name, c := range map[string]struct{ file, text, command, want string }{
+		"twice":               {"ship.sh", "git push", "./ship.sh; git add .; . ./ship.sh", "push add push"},
+		"one that recurs":     {"ship.sh", "git push; sh ship.sh", "sh ship.sh", "push"},
+		"Python":              {"ship.py", "run([\n \"git\",\n \"-C\", root,\n \"push\"])", "uv run python3.12 ship.py", "push"},
+		"a library for git":   {"ship", "#!/usr/bin/env python3\nrepo.git.add('.')\nrepo.git.push()", "./ship", "add push"},
+		"Node":                {"ship.js", "execSync(`git push ${remote}`)", "node ship.js", "push"},
+		"code on the line":    {"other", "", `ruby -e 'system("git push")'`, "push"},
+		"a here-document":     {"other", "", "python3 - <<'END'\nos.system('git push')\nEND", "push"},
+		"a justfile":          {"justfile", "ship:\n  git push\n", "just ship", "push"},
+		"a program of no git": {"sum.py", "digits.push(1) # see github", "python3 sum.py", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := gitVerbs(t, c.command, map[string]string{c.file: c.text}); got != c.want {
+				t.Errorf("git is told to %q, want %q", got, c.want)
+			}
+		})
+	}
+}

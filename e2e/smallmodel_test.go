@@ -63,9 +63,24 @@ func TestASmallModelIsNotAskedAgainAfterARefusal(t *testing.T) {
 
 func TestASmallModelThatDidNothingKeepsItsAnswerIfNoCallIsNeeded(t *testing.T) {
 	b := smallBox(t, llmtest.Say("Hello to you."), llmtest.Call("read_file", object("path", ".")))
-	contains(t, b.ok("-p", "Say hello to me"), "Hello to you.")
+	contains(t, b.ok("-p", "Write a greeting for me"), "Hello to you.")
 	if b.lastRequest().RequireTool || len(b.model.Requests()) != 2 {
 		t.Error("want one reminder, which requires no call")
+	}
+}
+
+func TestAQuestionLeadsASmallModelToNoChange(t *testing.T) {
+	remove := llmtest.Call("delete_file", object("path", "old.log"))
+	for name, replies := range map[string][]llmtest.Reply{
+		"after an answer":     {llmtest.Say("It is a log."), remove},
+		"after a failed read": {llmtest.Call("read_file", object("path", "none")), llmtest.Say("It is a log."), remove},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := smallBox(t, replies...)
+			b.write("old.log", "kept")
+			contains(t, b.ok("-p", "what is old.log for"), "It is a log.")
+			contains(t, b.read("old.log"), "kept")
+		})
 	}
 }
 

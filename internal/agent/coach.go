@@ -8,7 +8,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"chela/internal/agent/redraft"
 	"chela/internal/model/llm"
@@ -26,10 +25,8 @@ const (
 	// secondTryTokens ends the prose of a model that may not stop before it has made a call.
 	secondTryTokens = 400
 	// maxSameResults is how often in one turn it may make one call to the same end, before it has to answer.
-	maxSameResults = 3
-	// maxGreetingBytes tells a lone word from a sentence in a script without spaces.
-	maxGreetingBytes = 12
-	maxFailureBytes  = 600
+	maxSameResults  = 3
+	maxFailureBytes = 600
 )
 
 // An effort is what has come of a turn's calls so far.
@@ -144,15 +141,13 @@ func (c *coach) endCircle(ctx context.Context, req llm.Request, onDelta func(llm
 // required says that the task surely needs another call.
 func (c *coach) reminder() (text string, required bool) {
 	e := &c.effort
-	isQuestion := strings.HasSuffix(c.request, "?") || strings.HasSuffix(c.request, "？")
-	isGreeting := len(strings.Fields(c.request)) == 1 && len(c.request) <= maxGreetingBytes
 	switch {
 	case e.refused || e.tries >= maxSecondTries || c.Schema != nil:
 		return "", false
 	case e.failed != nil:
 		// That a command fails may be just what the user wanted to know.
 		return "The last call failed. Try another way to do this: " + c.request, e.failed.Kind != tool.KindExecute
-	case !e.acted && !e.nudged && !isQuestion && !isGreeting:
+	case !e.acted && !e.nudged && isOrder(c.request):
 		e.nudged = true
 		return "Nothing has been changed or run yet. If my request needs that, call a tool now: " + c.request, false
 	}
@@ -174,7 +169,8 @@ func (c *coach) tryAgain(ctx context.Context, req llm.Request, first *llm.Respon
 	if err != nil {
 		return nil, err
 	}
-	if second.Stop != protocol.StopEnd || !slices.ContainsFunc(second.Message.Calls(), c.getsFurther) {
+	calls := second.Message.Calls()
+	if second.Stop != protocol.StopEnd || !slices.ContainsFunc(calls, c.getsFurther) || slices.ContainsFunc(calls, c.goesTooFar) {
 		c.discard(second)
 		return first, nil
 	}
@@ -189,6 +185,13 @@ func (c *coach) getsFurther(call protocol.ToolCall) bool {
 	called := c.Gate.Tools.Known(call)
 	return called != nil && (called.Changes || c.effort.failed != nil)
 }
+
+// goesTooFar picks a change to a file that only the reminder has called for: the user gave no order, and the model had tried none.
+func (c *coach) goesTooFar(call protocol.ToolCall) bool {
+	return changesFiles(c.Gate.Tools.Known(call)) && !changesFiles(c.effort.failed) && !isOrder(c.request)
+}
+
+func changesFiles(t *tool.Tool) bool { return t != nil && t.Changes && t.Kind != tool.KindExecute }
 
 func (c *coach) discard(response *llm.Response) {
 	c.spent = c.spent.Plus(response.Usage).Plus(response.Wasted)

@@ -1,0 +1,28 @@
+package agent
+
+import "testing"
+
+func TestOnlyASureOrderIsOne(t *testing.T) {
+	for request, want := range map[string]bool{
+		"Delete the file old.log.":                      true,
+		"please fix calc.py":                            true,
+		"In config.yaml, change the timeout to 90":      true,
+		"greet.py fails. Fix it.":                       true,
+		"Open a.txt and add a line":                     true,
+		"Run build.sh and tell me what it prints.":      true,
+		"which files would make clean delete":           false,
+		"how do I create a branch and delete the old":   false,
+		"In this folder, what's safe to move or delete": false,
+		"explain fetch and merge":                       false,
+		"Don't change anything, and remove nothing":     false,
+		"Delete old.log?":                               false,
+		"the size of old.log":                           false,
+		"wofür ist old.log":                             false,
+		"thanks":                                        false,
+		"":                                              false,
+	} {
+		if got := isOrder(request); got != want {
+			t.Errorf("%q: got %t, want %t", request, got, want)
+		}
+	}
+}

@@ -267,6 +267,7 @@ func TestDelete(t *testing.T) {
 	b.says(plan.Diff, "+++ /dev/null", "-x")
 	run(plan)
 	b.says(b.call("delete_file", "path", "d/f"), "does not exist")
+	b.says(b.call("delete_file", "path", "*.tmp"), "is no pattern")
 	b.equal(b.call("delete_file", "path", "d"), "Deleted d.")
 	b.says(b.call("delete_file", "path", "."), "error")
 }

@@ -42,7 +42,9 @@ func (f *files) explain(path string, err error) error {
 func (f *files) missing(path string) error {
 	advice := "."
 	dir := filepath.Dir(path)
-	if _, inside := workspace.Within(f.Workspace.Dir(), dir); inside {
+	if strings.ContainsAny(f.Workspace.Show(path), "*?") { // other names would tempt the model to take one of those instead
+		advice = ". A path names one file, and is no pattern. For many files, use a shell command."
+	} else if _, inside := workspace.Within(f.Workspace.Dir(), dir); inside {
 		advice = f.advise(dir, filepath.Base(path))
 	}
 	return errors.New(f.Workspace.Show(path) + " does not exist" + advice)

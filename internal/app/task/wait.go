@@ -41,6 +41,7 @@ func Wait(ctx context.Context, home config.Home, id string, waiting func(protoco
 			told = q.ID
 			waiting(*q)
 		}
+		before.held = state.Status == protocol.Active // it may have been taken up since the glimpse
 		if err := awaitChange(ctx, store, id, before); err != nil {
 			return protocol.Result{}, err
 		}

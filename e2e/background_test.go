@@ -78,6 +78,11 @@ func TestABackgroundTaskEndsInAReport(t *testing.T) {
 	}
 }
 
+func TestAReportNamesEditedFilesBeforeWhatCommandsWrote(t *testing.T) {
+	b := newBox(t, shellCall("touch a.cache"), llmtest.Call("write_file", object("path", "z.txt", "content", "x")), llmtest.Say("made it"))
+	contains(t, b.run("-p", "go", "--report").exits(0).stderr, "Changed: z.txt, a.cache\n")
+}
+
 func TestAFailedTaskExitsAsAOneShotRunWould(t *testing.T) {
 	b := newTaskBox(t, llmtest.Fail(401, "bad key"))
 	contains(t, b.run("wait", b.background()).exits(1).stderr, "bad key")

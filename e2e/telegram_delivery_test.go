@@ -134,6 +134,15 @@ func TestTelegramGetsATasksApprovalAndReportAndAReplyHasItsContext(t *testing.T)
 	}
 }
 
+func TestTelegramTellsOfATaskThatAShutdownCutOff(t *testing.T) {
+	p := newPhone(t, shellCall(untilReleased))
+	p.background()
+	p.awaitFile("started")
+	p.ok("daemon", "stop")
+	p.ok("daemon", "start")
+	contains(t, p.gets("did not finish").Text, "chela was stopped", "chela attach")
+}
+
 func TestTelegramAChatHearsOfTheReminderThatItWasSent(t *testing.T) {
 	p := newPhone(t, llmtest.Say("the fern"))
 	p.ok("schedule", "add", "plants", "--every", "24h", "--say", "water the plants", "--notify", "telegram")

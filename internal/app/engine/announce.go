@@ -36,12 +36,18 @@ func (c *Conversation) announceApproval(told string) (id string) {
 func (c *Conversation) announceEnd() {
 	state := c.Log.State()
 	result := state.LastResult
-	if !c.turns.hadTurn || state.CanGoOn() || result == nil || result.Report == nil || result.Status == protocol.Interrupted {
+	if !c.turns.hadTurn || state.CanGoOn() || result == nil || result.Report == nil {
+		return
+	}
+	outcome := cmp.Or(result.Error, result.Text)
+	if c.turns.cutOff {
+		outcome = fmt.Sprintf("chela was stopped in the middle of it; `chela attach %s` goes on with it.", c.ID)
+	} else if result.Status == protocol.Interrupted {
 		return
 	}
 	n := notify.Notification{
 		Key: fmt.Sprint("task-", c.ID, "-", state.LastTurn), Kind: notify.Result, Title: c.subject() + " has finished", SessionID: c.ID,
-		Text: strings.TrimSpace(cmp.Or(result.Error, result.Text) + "\n\n" + result.ReportText()),
+		Text: strings.TrimSpace(outcome + "\n\n" + result.ReportText()),
 	}
 	n.Undoable = len(result.Report.ChangedFiles) > 0
 	if result.Status != protocol.Done {

@@ -164,9 +164,13 @@ func (e *Engine) Shutdown() {
 	e.mu.Unlock()
 	var closing sync.WaitGroup
 	for _, open := range all {
+		isTask := open.stopTending != nil
 		closing.Go(func() {
 			if err := open.close(ended, agent.ErrSuspended); err != nil {
 				slog.Error("closing a conversation at shutdown", "conversation", open.ID, "error", err)
+			}
+			if isTask {
+				open.announceEnd()
 			}
 		})
 	}

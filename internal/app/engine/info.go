@@ -34,19 +34,31 @@ func (c *Conversation) briefInfo() protocol.Info {
 	return info
 }
 
-// changedFiles puts the files that were edited first, since what commands wrote is mostly caches and build output.
+// changedFiles names all that the conversation has changed.
 func (c *Conversation) changedFiles(editedPaths []string) []string {
-	var edited []string
+	names := c.changes.changedFiles()
 	for _, path := range editedPaths {
-		edited = append(edited, c.env.Files.Show(path))
+		names = append(names, c.env.Files.Show(path))
 	}
-	slices.Sort(edited)
-	written := slices.DeleteFunc(c.changes.changedFiles(), func(name string) bool {
-		_, wasEdited := slices.BinarySearch(edited, name)
-		return wasEdited
-	})
-	slices.Sort(written)
-	return slices.Compact(slices.Concat(edited, written))
+	slices.Sort(names)
+	return c.editedFirst(slices.Compact(names), editedPaths)
+}
+
+// editedFirst puts what the file tools changed before the rest, since what commands wrote is mostly caches and build output.
+func (c *Conversation) editedFirst(names, editedPaths []string) []string {
+	wasEdited := map[string]bool{}
+	for _, path := range editedPaths {
+		wasEdited[c.env.Files.Show(path)] = true
+	}
+	var edited, written []string
+	for _, name := range names {
+		if wasEdited[name] {
+			edited = append(edited, name)
+		} else {
+			written = append(written, name)
+		}
+	}
+	return append(edited, written...)
 }
 
 // Info describes the conversation as it is now.

@@ -25,6 +25,8 @@ type turns struct {
 	hadTurn bool
 	// suspended says that the turn stays open in the log, for another process.
 	suspended bool
+	// cutOff says that the turn was ended by chela's stopping, and not by the user.
+	cutOff bool
 }
 
 // Queue implements runner.Turns.
@@ -106,6 +108,7 @@ func (t *turns) Run(ctx context.Context) protocol.Result {
 	if t.suspended {
 		return result
 	}
+	t.cutOff = result.Status == protocol.Interrupted && errors.Is(context.Cause(ctx), agent.ErrSuspended)
 	if c.asker.Policy() == protocol.AskUser { // the user is back, and sees it end
 		news.Remove(c.Project.Places.Home, c.ID)
 	}
@@ -134,6 +137,7 @@ func (c *Conversation) report() *protocol.Report {
 	if err != nil {
 		c.Notify("The report may lack changed files: " + err.Error())
 	}
+	changed = c.editedFirst(changed, state.ChangedFiles)
 	return task.NewReport(c.Sessions.Events(c.ID, 0), state, changed, c.Project.Masker.Mask(options.Until))
 }
 
@@ -158,7 +162,7 @@ func (t *turns) logLooseEnds(ctx context.Context, result protocol.Result) {
 	if c.Goal() != nil && result.Status != protocol.Interrupted && result.Status != protocol.Failed {
 		err = errors.Join(err, c.SetGoal("")) // it has been reached, or given up
 	}
-	if result.Status == protocol.Interrupted && !errors.Is(context.Cause(ctx), agent.ErrSuspended) {
+	if result.Status == protocol.Interrupted && !t.cutOff {
 		interrupted := protocol.MessageEvent(protocol.Note(protocol.FromChela, "The user interrupted you here."))
 		err = errors.Join(err, c.Log.Append(interrupted), c.Log.Deliver())
 	}

@@ -165,7 +165,7 @@ func (t *Tree) delete(name string) error {
 	if err := workspace.Remove(filepath.Join(t.Origin, name)); err != nil {
 		return err
 	}
-	for dir := filepath.Dir(name); !isFolder(filepath.Join(t.Root, dir)) && dir != "."; dir = filepath.Dir(dir) {
+	for dir := filepath.Dir(name); !isRealFolder(filepath.Join(t.Root, dir)) && dir != "."; dir = filepath.Dir(dir) {
 		if workspace.Remove(filepath.Join(t.Origin, dir)) != nil {
 			break
 		}

@@ -76,7 +76,7 @@ func (t *Tree) copyOne(ctx context.Context, name string, hidden func(string) boo
 	case f.Kind != other:
 		return errors.Join(f.writeTo(to, false), start.set(name, f))
 	}
-	if !isFolder(from) {
+	if !isRealFolder(from) {
 		return nil
 	}
 	if err := os.MkdirAll(to, 0o755); err != nil {

@@ -50,7 +50,7 @@ func (t *Tree) shareDependencies(ctx context.Context, hidden func(string) bool) 
 	for _, name := range ignored {
 		dir := filepath.Join(t.Origin, name)
 		// A virtual environment may ignore itself by a .gitignore inside, and its files are then listed too.
-		if !isFolder(dir) || hidden(dir) || !isDependencies(dir) || t.isShared(name) {
+		if !isRealFolder(dir) || hidden(dir) || !isDependencies(dir) || t.isShared(name) {
 			continue
 		}
 		t.Shared = append(t.Shared, name)

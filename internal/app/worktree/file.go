@@ -51,7 +51,7 @@ func read(path string) (file, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return f, nil
 	}
-	if err != nil && !isFolder(filepath.Dir(path)) {
+	if err != nil && !isRealFolder(filepath.Dir(path)) {
 		f.Kind = other
 		return f, nil
 	}
@@ -81,8 +81,8 @@ func read(path string) (file, error) {
 	return f, err
 }
 
-// isFolder is false for one that is reached through a link.
-func isFolder(path string) bool {
+// isRealFolder is false for one that is reached through a link.
+func isRealFolder(path string) bool {
 	resolved, _ := filepath.EvalSymlinks(path)
 	info, err := os.Lstat(path)
 	return err == nil && info.IsDir() && resolved == path

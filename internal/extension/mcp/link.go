@@ -15,6 +15,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"chela/internal/format/document"
+	"chela/internal/system/workspace"
 )
 
 const (
@@ -192,7 +193,7 @@ func survive(next sdk.MethodHandler) sdk.MethodHandler {
 //
 //nolint:staticcheck // Roots are deprecated, but servers in use still ask for them.
 func (c *connection) roots() *sdk.RootCapabilities {
-	if c.Type != stdio || slices.ContainsFunc(c.Args, func(arg Text) bool { return isFolder(c.places.Abs(string(arg))) }) {
+	if c.Type != stdio || slices.ContainsFunc(c.Args, func(arg Text) bool { return workspace.IsFolder(c.places.Abs(string(arg))) }) {
 		return nil
 	}
 	return &sdk.RootCapabilities{}

@@ -18,6 +18,7 @@ import (
 	"chela/internal/extension/claudecode"
 	"chela/internal/system/config"
 	"chela/internal/system/proc"
+	"chela/internal/system/workspace"
 )
 
 // inheritedNames is all that a server gets unasked: what finds programs, folders,
@@ -67,7 +68,7 @@ func (c *connection) launch() (*program, error) {
 		return nil, err
 	}
 	env, dir := c.childEnv(), c.places.Abs(c.Cwd)
-	if !isFolder(dir) {
+	if !workspace.IsFolder(dir) {
 		return nil, fmt.Errorf("its folder %s does not exist", dir)
 	}
 	path, err := lookPath(c.Command, config.Places{UserHome: c.places.UserHome, Workspace: dir}, env)
@@ -112,11 +113,6 @@ func lookPath(command string, from config.Places, env config.Env) (string, error
 		return "", fmt.Errorf(`no program is named %q and the rest of "command"; its arguments go in "args"`, name)
 	}
 	return "", fmt.Errorf("the program %q was not found; install it, or give its full path", command)
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 func (p *program) transport() sdk.Transport {

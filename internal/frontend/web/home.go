@@ -12,6 +12,7 @@ import (
 	"chela/internal/client"
 	"chela/internal/format/markup"
 	"chela/internal/protocol"
+	"chela/internal/system/workspace"
 )
 
 const (
@@ -99,7 +100,7 @@ func (s *Server) projects(ctx context.Context) ([]string, error) {
 	summaries, err := s.summaries(ctx)
 	projects := []string{s.callerIn("").Dir}
 	for _, summary := range summaries {
-		if !slices.Contains(projects, summary.Workspace) && isFolder(summary.Workspace) {
+		if !slices.Contains(projects, summary.Workspace) && workspace.IsFolder(summary.Workspace) {
 			projects = append(projects, summary.Workspace)
 		}
 	}

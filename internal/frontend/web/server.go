@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -22,6 +21,7 @@ import (
 	"chela/internal/frontend/httpapi"
 	"chela/internal/protocol"
 	"chela/internal/system/config"
+	"chela/internal/system/workspace"
 )
 
 // DefaultPort is used until `chela web --port` names another.
@@ -93,15 +93,10 @@ func (s *Server) callerIn(dir string) protocol.Caller {
 	caller := s.caller()
 	if dir != "" {
 		caller.Dir = dir
-	} else if !isFolder(caller.Dir) {
+	} else if !workspace.IsFolder(caller.Dir) {
 		caller.Dir = client.UserHome(caller.Env)
 	}
 	return caller
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // Expected reports whether a browser may come, which the daemon stays up for.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/model/llm"
 	"chela/internal/model/wire"
 	"chela/internal/protocol"
 )
@@ -108,10 +109,9 @@ func (c *Client) call(ctx context.Context, texts []string) ([]Vector, error) {
 
 // estimateTokens serves for every API, since not all of them report a count.
 func estimateTokens(texts []string) int {
-	const bytesPerToken = 4
 	tokens := 0
 	for _, text := range texts {
-		tokens += (len(text) + bytesPerToken - 1) / bytesPerToken
+		tokens += llm.EstimateText(text)
 	}
 	return tokens
 }

@@ -59,7 +59,7 @@ func (p *Policy) Wrote(path string) {
 
 // closesEnvFile reports whether a path is a .env file that may not be read, or written.
 func (p *Policy) closesEnvFile(path string, writes bool) bool {
-	if !IsEnvFile(path) || isFolder(path) {
+	if !IsEnvFile(path) || workspace.IsFolder(path) {
 		return false
 	}
 	info, err := os.Lstat(path)

@@ -10,6 +10,7 @@ import (
 
 	"chela/internal/system/config"
 	"chela/internal/system/safefile"
+	"chela/internal/system/workspace"
 )
 
 // A Policy is the rules in force at one place. It is safe for concurrent use.
@@ -115,7 +116,7 @@ func (p *Policy) moveWorkspace(dir, base string) error {
 	if filepath.Clean(dir) == p.Places.Home.Path("workspace") {
 		dir = p.Places.UserHome // which stands for the private workspace
 	}
-	if !isFolder(dir) {
+	if !workspace.IsFolder(dir) {
 		return fmt.Errorf("%s is not a folder", dir)
 	}
 	moved, err := config.Locate(dir, p.env)

@@ -10,6 +10,7 @@ import (
 	"chela/internal/protocol"
 	"chela/internal/safety/policy/script"
 	"chela/internal/system/git"
+	"chela/internal/system/workspace"
 )
 
 // needsOutside reports whether the command must leave the sandbox, and why.
@@ -96,7 +97,7 @@ func redirectsGit(part *script.Part) bool {
 		return has(part.Args(), "", "--repo") || slices.ContainsFunc(words[1:], func(remote script.Word) bool {
 			return remote.Glob || strings.HasPrefix(remote.Text, "file:") || strings.HasPrefix(remote.Text, "~") ||
 				slices.ContainsFunc(script.Locate(remote, part.Dirs), func(path string) bool {
-					return isFile(path+"/HEAD") || isFile(path+"/.git") || isFile(path+".git") || !isFolder(path) && isFile(path)
+					return isFile(path+"/HEAD") || isFile(path+"/.git") || isFile(path+".git") || !workspace.IsFolder(path) && isFile(path)
 				})
 		})
 	}

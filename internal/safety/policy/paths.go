@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"chela/internal/protocol"
+	"chela/internal/system/workspace"
 )
 
 // Hidden reports whether an absolute path may not be read, whoever approves.
@@ -42,11 +43,6 @@ func (p *Policy) closed(s Situation, path string, writes bool) (Decision, bool) 
 		}
 	}
 	return Decision{}, false
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 func (z *zones) opensInHome(path, home string, writes bool) bool {
@@ -110,7 +106,7 @@ func (p *Policy) outside(s Situation, path string) Decision {
 // grantPath is the repository or else the folder around a path, unless that would open much more than was asked for.
 func (p *Policy) grantPath(path string) string {
 	dir := path
-	if !isFolder(path) {
+	if !workspace.IsFolder(path) {
 		dir = filepath.Dir(path)
 	}
 	if dir != path && p.isWide(dir) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"chela/internal/safety/policy/script"
+	"chela/internal/system/workspace"
 )
 
 // restrictReader applies the rules on reading to a program that would print files.
@@ -41,7 +42,7 @@ func printedFiles(part *script.Part) (named, matched []string) {
 			}
 		}
 		if arg.Glob {
-			matched = append(matched, slices.DeleteFunc(expand(arg, part.Dirs), isFolder)...)
+			matched = append(matched, slices.DeleteFunc(expand(arg, part.Dirs), workspace.IsFolder)...)
 		}
 	}
 	return named, matched
@@ -83,7 +84,7 @@ func searchedFolders(part *script.Part) []string {
 	if !namesPlace && (part.Program() != "rg" || !part.HasInput) {
 		named = append(named, expand(script.Word{Text: "."}, part.Dirs)...)
 	}
-	return slices.DeleteFunc(named, func(path string) bool { return !isFolder(path) })
+	return slices.DeleteFunc(named, func(path string) bool { return !workspace.IsFolder(path) })
 }
 
 // firstThatAsks finds a path at or below start that asks to be read, and that commands can read.

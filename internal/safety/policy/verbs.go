@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"chela/internal/safety/policy/script"
+	"chela/internal/system/workspace"
 )
 
 // What a program's words mean, as far as a grant depends on it. Each is a list with blanks between.
@@ -139,7 +140,7 @@ func namesFile(arg script.Word, dirs []string) bool {
 		pieces = append(pieces, arg.Text[2:])
 	}
 	for _, piece := range pieces {
-		if slices.ContainsFunc(script.Locate(script.Word{Text: piece}, dirs), func(path string) bool { return isFile(path) && !isFolder(path) }) {
+		if slices.ContainsFunc(script.Locate(script.Word{Text: piece}, dirs), func(path string) bool { return isFile(path) && !workspace.IsFolder(path) }) {
 			return true
 		}
 	}

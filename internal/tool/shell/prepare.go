@@ -106,7 +106,7 @@ func (c *call) findFolders() error {
 			return err
 		}
 		// The file tools count from the workspace, and so may the model.
-		if other, err := c.resolve(c.Places.Workspace, c.Workdir); err == nil && !isFolder(c.startDir) {
+		if other, err := c.resolve(c.Places.Workspace, c.Workdir); err == nil && !workspace.IsFolder(c.startDir) {
 			c.startDir = other
 		}
 	}
@@ -114,11 +114,11 @@ func (c *call) findFolders() error {
 		if c.newFolder, err = c.resolve(c.startDir, c.AddDir); err != nil {
 			return err
 		}
-		if info, err := os.Stat(c.newFolder); err == nil && !info.IsDir() || !isFolder(filepath.Dir(c.newFolder)) {
+		if info, err := os.Stat(c.newFolder); err == nil && !info.IsDir() || !workspace.IsFolder(filepath.Dir(c.newFolder)) {
 			return fmt.Errorf("add_dir must be a folder, or a new one inside a folder, and %s is neither", c.newFolder)
 		}
 	}
-	if !isFolder(c.startDir) && c.startDir != c.newFolder {
+	if !workspace.IsFolder(c.startDir) && c.startDir != c.newFolder {
 		return fmt.Errorf("workdir %s is not a folder", c.startDir)
 	}
 	return nil

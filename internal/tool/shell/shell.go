@@ -3,7 +3,6 @@ package shell
 
 import (
 	"fmt"
-	"os"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -112,7 +111,7 @@ func (s *Session) currentDir() (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	dir := s.dir
-	if isFolder(dir) {
+	if workspace.IsFolder(dir) {
 		return dir, nil
 	}
 	s.dir = s.Places.Workspace
@@ -120,11 +119,6 @@ func (s *Session) currentDir() (string, error) {
 		return "", fmt.Errorf("the workspace %s no longer exists", dir)
 	}
 	return "", fmt.Errorf("the current folder %s no longer exists, so the command was not run. The next one starts in %s", dir, s.dir)
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // moveTo follows a cd, and says where the next command starts.

@@ -34,16 +34,23 @@ type phone struct {
 // newChannelBox ends the daemon that a channel starts.
 func newChannelBox(t *testing.T, channels string, replies ...llmtest.Reply) *box {
 	b := newBox(t, replies...)
-	b.write("~/.chela/config.yaml", fmt.Sprintf("memory: {summarize_on_exit: false}\nchannels:\n  workspace: %s\n  %s\n", b.dir, channels))
+	b.setChannels(channels)
 	t.Cleanup(func() { b.ok("daemon", "stop") })
 	return b
+}
+
+func (b *box) setChannels(channels string) {
+	b.write("~/.chela/config.yaml", fmt.Sprintf("memory: {summarize_on_exit: false}\nchannels:\n  workspace: %s\n  %s\n", b.dir, channels))
+}
+
+func telegramSettings(server *tg.Server) string {
+	return fmt.Sprintf("ask_after: 1s\n  telegram: {token: %q, allow: [%d], api_url: %q}", tg.Token, owner, server.URL)
 }
 
 func newPhone(t *testing.T, replies ...llmtest.Reply) phone {
 	t.Parallel()
 	server := tg.NewServer(t)
-	settings := fmt.Sprintf("ask_after: 1s\n  telegram: {token: %q, allow: [%d], api_url: %q}", tg.Token, owner, server.URL)
-	p := phone{newChannelBox(t, settings, replies...), server}
+	p := phone{newChannelBox(t, telegramSettings(server), replies...), server}
 	// Without its channel, this daemon would leave before any test had ended.
 	p.write("~/.chela/config.yaml", p.read("~/.chela/config.yaml")+"daemon: {idle_timeout: 1s}\n")
 	p.ok("daemon", "start")

@@ -40,6 +40,8 @@ type job struct {
 	wire  llmtest.Wire
 	// daemon has one started before the clock is.
 	daemon bool
+	// reset takes back what a run has left, off the clock.
+	reset func(*rig)
 }
 
 func commandJob(name string, args ...string) job {
@@ -147,6 +149,8 @@ type rig struct {
 	cpu, first time.Duration
 	peakKiB    int
 	paired     *visitor
+	// script, if set, answers in place of calls.
+	script func(llmtest.Request) llmtest.Reply
 }
 
 const lastWord = "finished"
@@ -167,6 +171,9 @@ func (r *rig) answer(request llmtest.Request) llmtest.Reply {
 	if !r.launched.IsZero() {
 		r.first += request.Arrived.Sub(r.launched)
 		r.launched = time.Time{}
+	}
+	if r.script != nil {
+		return r.script(request)
 	}
 	if len(r.calls) > 0 {
 		reply := r.calls[0]
@@ -201,16 +208,23 @@ func (r *rig) measure(b *testing.B, j job) {
 	for r.cpu, r.first = 0, 0; b.Loop(); {
 		b.StopTimer()
 		restore()
+		if j.reset != nil {
+			j.reset(r)
+		}
 		b.StartTimer()
 		once()
 	}
-	b.ReportMetric(r.cpu.Seconds()*1000/float64(b.N), "cpu-ms")
+	reportMean(b, r.cpu, "cpu-ms")
 	if r.first > 0 {
-		b.ReportMetric(r.first.Seconds()*1000/float64(b.N), "first-ms")
+		reportMean(b, r.first, "first-ms")
 	}
 	if r.peakKiB > 0 {
 		b.ReportMetric(float64(r.peakKiB)/1024, "MiB")
 	}
+}
+
+func reportMean(b *testing.B, total time.Duration, unit string) {
+	b.ReportMetric(total.Seconds()*1000/float64(b.N), unit)
 }
 
 // launch starts the process that holds the engine. finish waits for it.
@@ -271,8 +285,12 @@ func (r *rig) serving(network, address string, args ...string) (stop func()) {
 	return func() { check(r.t, cmd.Process.Signal(os.Interrupt)); finish() }
 }
 
+func (r *rig) runDaemon() (stop func()) {
+	return r.serving("unix", filepath.Join(r.home, "daemon", "socket"), "daemon", "run")
+}
+
 func (r *rig) viaDaemon(args ...string) {
-	defer r.serving("unix", filepath.Join(r.home, "daemon", "socket"), "daemon", "run")()
+	defer r.runDaemon()()
 	r.plain(append(args, "-p", "go")...)
 }
 

@@ -22,6 +22,7 @@ type language struct {
 
 	initialization string
 	reportsStatus  bool
+	favoursLatest  bool
 }
 
 func builtinLanguages() []*language {
@@ -29,7 +30,7 @@ func builtinLanguages() []*language {
 	return []*language{
 		{
 			name: "go", extensions: words(".go"), markers: words("go.work go.mod"),
-			commands: [][]string{{"gopls"}},
+			commands: [][]string{{"gopls"}}, favoursLatest: true,
 		},
 		{
 			name: "python", extensions: words(".py .pyi"), markers: words("pyrightconfig.json pyproject.toml setup.py"),

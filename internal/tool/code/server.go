@@ -121,7 +121,9 @@ func (s *server) launch(ctx context.Context, command []string) error {
 		kill()
 		return err
 	}
-	client, err := lsp.Connect(ctx, p, lsp.Options{Root: s.root, Initialization: s.language.initialization, ReportsStatus: s.language.reportsStatus})
+	client, err := lsp.Connect(ctx, p, lsp.Options{
+		Root: s.root, Initialization: s.language.initialization, ReportsStatus: s.language.reportsStatus, FavoursLatest: s.language.favoursLatest,
+	})
 	if err != nil {
 		kill()
 		if complaint := p.complaint(); complaint != "" {

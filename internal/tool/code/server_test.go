@@ -165,3 +165,16 @@ func TestAServerThatCannotStartIsNamedOnceAndNeverCalledClean(t *testing.T) {
 	p.lacks(p.edit("a.zig", "b", "c"), "errors")
 	p.says(p.call("code", "action", "diagnostics", "path", "a.zig"), "error: ", "no licence")
 }
+
+func TestCallersInOtherPackagesAreReportedWithoutTheServersPause(t *testing.T) {
+	const caller = "\n\nimport \"shop/cart\"\n\nvar T = cart.Total(1)\n"
+	p := newProject(t, map[string]string{
+		"go.mod":       "module shop\n\ngo 1.22\n",
+		"cart/cart.go": "package cart\n\nfunc Total(n int) int { return n }\n",
+		"bill/bill.go": "package bill" + caller,
+		"till/till.go": "package till" + caller,
+	})
+	p.needs("gopls")
+	p.servers.languageOf("cart.go").initialization = `{"diagnosticsDelay":"1h"}`
+	p.says(p.edit("cart/cart.go", "(n int)", "(n, m int)"), "New errors", "\nbill/bill.go:", "\ntill/till.go:")
+}

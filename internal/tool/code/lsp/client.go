@@ -25,7 +25,8 @@ type Client struct {
 	shown   map[string]*document
 	version int
 	// viaTSServer says that errors are asked for with a command of typescript-language-server.
-	viaTSServer bool
+	viaTSServer   bool
+	favoursLatest bool
 
 	mu sync.Mutex
 	// heard closes, and is replaced, whenever the server has changed what follows.
@@ -47,6 +48,9 @@ type Options struct {
 	Initialization string
 	// ReportsStatus says that the server's answers are incomplete until it says that it has loaded.
 	ReportsStatus bool
+	// FavoursLatest says that the server reports at once on the file that changed last, and on the others
+	// only after a pause. gopls pauses for a second, and then checks the whole module.
+	FavoursLatest bool
 }
 
 const capabilities = `{
@@ -64,6 +68,7 @@ type folder struct {
 // Connect greets the server at the other end of stream, which it closes if that fails.
 func Connect(ctx context.Context, stream io.ReadWriteCloser, opts Options) (*Client, error) {
 	c := &Client{shown: map[string]*document{}, heard: make(chan struct{}), loading: opts.ReportsStatus, published: map[string]publication{}}
+	c.favoursLatest = opts.FavoursLatest
 	c.conn = jsonrpc2.NewConn(context.Background(), jsonrpc2.NewBufferedStream(stream, jsonrpc2.VSCodeObjectCodec{}),
 		listener{c}, jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
 	var answer struct {

@@ -133,13 +133,18 @@ func (c *Client) pushed(ctx context.Context, paths []string) (map[string][]Diagn
 	versioned := true
 	collect := func() bool {
 		for _, path := range paths {
-			last, said := c.published[path]
-			if said && (last.Version == 0 || last.Version >= c.shown[path].version) {
+			if c.reported(path) {
+				last := c.published[path]
 				found[path] = slices.Clone(last.Diagnostics)
 				versioned = versioned && last.Version != 0
 			}
 		}
 		return len(found) == len(paths) || c.pulls
+	}
+	if c.favoursLatest {
+		if err := c.callForth(ctx, paths); err != nil {
+			return nil, err
+		}
 	}
 	if err := c.await(ctx, collect); err != nil || versioned {
 		return found, err
@@ -148,6 +153,30 @@ func (c *Client) pushed(ctx context.Context, paths []string) (map[string][]Diagn
 	const settle = 500 * time.Millisecond
 	time.Sleep(settle)
 	return found, c.await(ctx, collect)
+}
+
+// reported says that the server has spoken of a file's newest version. It needs c.mu.
+func (c *Client) reported(path string) bool {
+	last, said := c.published[path]
+	return said && (last.Version == 0 || last.Version >= c.shown[path].version)
+}
+
+// callForth makes each file that has no report yet the one that changed last, and waits for its report.
+func (c *Client) callForth(ctx context.Context, paths []string) error {
+	for i, path := range slices.Backward(paths) {
+		c.mu.Lock()
+		known := c.reported(path)
+		c.mu.Unlock()
+		if !known && i < len(paths)-1 {
+			if err := c.change(ctx, path, c.shown[path].text); err != nil {
+				return err
+			}
+		}
+		if err := c.await(ctx, func() bool { return c.reported(path) || c.pulls }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *Client) pull(ctx context.Context, path string) ([]Diagnostic, error) {

@@ -30,7 +30,7 @@ type Imported struct {
 
 	// title is the one that the user gave, if any.
 	title string
-	// events wait on disk, since the header that goes before them is known only at their end.
+	// events wait in a spool, since the header that goes before them is known only at their end.
 	events *spool
 }
 
@@ -85,13 +85,10 @@ func lenient() json.Options {
 
 // Import reads one conversation, and tells the format by the content. Messages
 // without a time get fallback. mask hides known secrets in all that is read.
-// The file passes through the folder scratch, so that memory does not grow with it.
+// A large file passes through the folder scratch, so that memory does not grow with it.
 // The end of ctx stops the reading, and that of the result's Events.
 func Import(ctx context.Context, r io.Reader, scratch string, fallback time.Time, mask func(string) string) (*Imported, error) {
-	records, err := newSpool(ctx, scratch)
-	if err != nil {
-		return nil, err
-	}
+	records := &spool{ctx: ctx, dir: scratch}
 	defer records.close()
 	warnings, err := readRecords(ctx, r, mask, records)
 	if err != nil {
@@ -99,9 +96,7 @@ func Import(ctx context.Context, r io.Reader, scratch string, fallback time.Time
 	}
 	b := newBuilder(fallback)
 	b.Warnings = warnings
-	if b.events, err = newSpool(ctx, scratch); err != nil {
-		return nil, err
-	}
+	b.events = &spool{ctx: ctx, dir: scratch}
 	switch b.Header.Imported = formatOf(records); b.Header.Imported {
 	case "chela":
 		err = readOwn(records, b)

@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -11,47 +12,71 @@ import (
 	"os"
 )
 
-// A spool keeps records on disk, so that they can be read again and again in little memory.
+// maxHeld is how much a spool gathers before it writes. A smaller conversation needs no file.
+const maxHeld = 1 << 20
+
+// A spool keeps records, so that they can be read again and again in little memory.
 type spool struct {
-	ctx    context.Context
-	file   *os.File
-	writer *bufio.Writer
-	size   int64
+	ctx context.Context
+	dir string
+	// file, if there is one, has the first size bytes, and held the rest.
+	file *os.File
+	size int64
+	held []byte
 	// err is the first failure to write or read. After it, all yields nothing more.
 	err error
 }
 
-func newSpool(ctx context.Context, dir string) (*spool, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	file, err := os.CreateTemp(dir, "import-*.tmp")
-	if err != nil {
-		return nil, err
-	}
-	_ = os.Remove(file.Name()) // so that a crash leaves nothing; on Windows this fails, and close does it
-	return &spool{ctx: ctx, file: file, writer: bufio.NewWriterSize(file, 256<<10)}, nil
-}
-
 func (s *spool) close() {
-	_ = s.file.Close()
-	_ = os.Remove(s.file.Name())
+	if s.file != nil {
+		_ = s.file.Close()
+		_ = os.Remove(s.file.Name())
+	}
 }
 
 func (s *spool) add(r record) {
-	header := binary.AppendUvarint(nil, uint64(r.line))
-	header = binary.AppendUvarint(header, uint64(len(r.text)))
-	_, _ = s.writer.Write(header) // the writer remembers a failure
-	_, err := s.writer.Write(r.text)
-	s.err = cmp.Or(s.err, err)
-	s.size += int64(len(header) + len(r.text))
+	if s.err != nil {
+		return
+	}
+	s.held = binary.AppendUvarint(s.held, uint64(r.line))
+	s.held = binary.AppendUvarint(s.held, uint64(len(r.text)))
+	if len(s.held)+len(r.text) <= maxHeld {
+		s.held = append(s.held, r.text...)
+		return
+	}
+	s.err = cmp.Or(s.write(s.held), s.write(r.text))
+	s.held = s.held[:0]
+}
+
+func (s *spool) write(data []byte) error {
+	if s.file == nil {
+		if err := os.MkdirAll(s.dir, 0o700); err != nil {
+			return err
+		}
+		file, err := os.CreateTemp(s.dir, "import-*.tmp")
+		if err != nil {
+			return err
+		}
+		_ = os.Remove(file.Name()) // so that a crash leaves nothing; on Windows this fails, and close does it
+		s.file = file
+	}
+	n, err := s.file.Write(data)
+	s.size += int64(n)
+	return err
+}
+
+func (s *spool) reader() *bufio.Reader {
+	held := bytes.NewReader(s.held)
+	if s.file == nil {
+		return bufio.NewReader(held)
+	}
+	return bufio.NewReaderSize(io.MultiReader(io.NewSectionReader(s.file, 0, s.size), held), 256<<10)
 }
 
 // all yields each record with its number, from 0.
 func (s *spool) all() iter.Seq2[int, record] {
 	return func(yield func(int, record) bool) {
-		s.err = cmp.Or(s.err, s.writer.Flush())
-		source := bufio.NewReaderSize(io.NewSectionReader(s.file, 0, s.size), 256<<10)
+		source := s.reader()
 		for number := 0; s.err == nil; number++ {
 			line, err := binary.ReadUvarint(source)
 			if errors.Is(err, io.EOF) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -134,7 +135,7 @@ const hostile = "<script>alert(1)</script> ``` <img src=//example.com/x>"
 func hostileConversation(t *testing.T) (session.Store, string) {
 	store := session.NewStore(config.Home(t.TempDir()))
 	b := newBuilder(time.Time{})
-	b.events, _ = newSpool(t.Context(), t.TempDir())
+	b.events = &spool{ctx: t.Context(), dir: t.TempDir()}
 	defer b.Close()
 	b.add(protocol.Event{Type: protocol.EventMode, Mode: protocol.FullAccess})
 	b.use(hostile)
@@ -286,5 +287,27 @@ func TestImportStopsInMidFile(t *testing.T) {
 	_, err := Import(ctx, source, t.TempDir(), time.Now(), strings.Clone)
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want the cancellation", err)
+	}
+}
+
+func TestAnImportKeepsItsOrderFromMemoryToDisk(t *testing.T) {
+	sizes := []int{10, maxHeld / 2, maxHeld / 2, 20, 2 * maxHeld, 30}
+	var file strings.Builder
+	for _, size := range sizes {
+		file.WriteString(`{"role":"user","content":"` + strings.Repeat("a", size) + `"}` + "\n")
+	}
+	in, err := load(file.String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer in.Close()
+	var got []int
+	for _, e := range eventsOf(in) {
+		if e.User != nil {
+			got = append(got, len(e.User.Typed))
+		}
+	}
+	if !slices.Equal(got, sizes) {
+		t.Errorf("the prompts have %v bytes; want %v", got, sizes)
 	}
 }

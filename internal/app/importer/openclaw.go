@@ -82,9 +82,12 @@ func withoutGuide(text string) string {
 
 // filledIn lists the notes of a file, without the fields and hints of its template that were left blank.
 func filledIn(text string) []string {
-	hint := regexp.MustCompile(`[_*]\([^)]*\)[_*]`)
+	// Years of daily notes hold no hint, and the pattern is slow to say so.
+	if strings.Contains(text, "_(") || strings.Contains(text, "*(") {
+		text = regexp.MustCompile(`[_*]\([^)]*\)[_*]`).ReplaceAllString(text, "")
+	}
 	var notes []string
-	for _, note := range memory.ParseNotes(hint.ReplaceAllString(text, "")) {
+	for _, note := range memory.ParseNotes(text) {
 		note = strings.TrimSpace(strings.ReplaceAll(note, "**", ""))
 		if note != "" && !strings.HasSuffix(note, ":") && note != "Prefer ..." {
 			notes = append(notes, note)

@@ -80,13 +80,30 @@ func (s *state) batch(lane string) (letters []letter, complete bool) {
 }
 
 func merge(letters []letter) letter {
-	merged := letters[0]
-	for _, l := range letters[1:] {
-		merged.Text = strings.TrimSpace(merged.Text + "\n" + l.Text)
-		merged.Quoted = strings.TrimSpace(merged.Quoted + "\n\n" + l.Quoted)
-		merged.Files = slices.Concat(merged.Files, l.Files)
+	var texts, quotes []string
+	var files []Attachment
+	for _, l := range letters {
+		texts = append(texts, l.Text)
+		quotes = append(quotes, l.Quoted)
+		files = append(files, l.Files...)
 	}
+	merged := letters[0]
+	merged.Text = joinFilled(texts, "\n")
+	merged.Quoted = joinFilled(quotes, "\n\n")
+	merged.Files = files
 	return merged
+}
+
+func joinFilled(texts []string, gap string) string {
+	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return strings.TrimSpace(text) == "" }), gap)
+}
+
+// patienceFor is how long a batch waits for another letter.
+func patienceFor(letters []letter) time.Duration {
+	if !slices.ContainsFunc(letters, func(l letter) bool { return l.Text != "" }) {
+		return commentTime
+	}
+	return mergeTime
 }
 
 // handleNext is false if the lane is empty.
@@ -97,14 +114,11 @@ func (h *Hub) handleNext(ctx context.Context, lane string) bool {
 	if len(letters) == 0 {
 		return false
 	}
-	l := merge(letters)
-	patience := mergeTime
-	if l.Text == "" {
-		patience = commentTime
-	}
+	patience := patienceFor(letters)
 	if wait := patience - time.Since(letters[len(letters)-1].Arrived); !complete && wait > 0 && wait <= patience {
 		return pause(ctx, changed, wait)
 	}
+	l := merge(letters)
 	again := l.Begun
 	if !again {
 		l.Begun = true
@@ -131,9 +145,11 @@ func (h *Hub) handleNext(ctx context.Context, lane string) bool {
 func (s *state) replace(pieces []letter, merged letter) {
 	at := slices.IndexFunc(s.Inbox, func(l letter) bool { return l.ID == merged.ID })
 	s.Inbox[at] = merged
-	s.Inbox = slices.DeleteFunc(s.Inbox, func(l letter) bool {
-		return slices.ContainsFunc(pieces[1:], func(piece letter) bool { return piece.ID == l.ID })
-	})
+	absorbed := map[string]bool{}
+	for _, piece := range pieces[1:] {
+		absorbed[piece.ID] = true
+	}
+	s.Inbox = slices.DeleteFunc(s.Inbox, func(l letter) bool { return absorbed[l.ID] })
 }
 
 // route decides, as a message arrives, which conversation or approval it is for.

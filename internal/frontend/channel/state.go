@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -176,6 +177,17 @@ type ledger struct {
 	saved []byte
 	// changed is closed, and replaced, at every change.
 	changed chan struct{}
+
+	// queueing guards queue, the edits that wait for mu.
+	queueing sync.Mutex
+	queue    []*edit
+}
+
+// An edit is a change to a state, with what came of saving it.
+type edit struct {
+	change func(*state)
+	done   bool
+	err    error
 }
 
 func openLedger(path string) (*ledger, error) {
@@ -210,18 +222,51 @@ func (l *ledger) view(read func(*state)) <-chan struct{} {
 	return l.changed
 }
 
-// update makes a change durable, or else takes it back.
+// update makes a change durable, or else takes it back. The changes that come during
+// one write share the next, so that many busy chats do not each rewrite the file.
 func (l *ledger) update(change func(*state)) error {
+	own := &edit{change: change}
+	l.queueing.Lock()
+	l.queue = append(l.queue, own)
+	l.queueing.Unlock()
+
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if own.done {
+		return own.err
+	}
+	edits := l.takeQueue()
+	for _, e := range edits {
+		e.change(&l.state)
+	}
+	err := l.store()
+	for _, e := range edits {
+		e.done = true
+		e.err = err
+	}
+	return err
+}
+
+func (l *ledger) takeQueue() []*edit {
+	l.queueing.Lock()
+	defer l.queueing.Unlock()
+	edits := l.queue
+	l.queue = nil
+	return edits
+}
+
+// store needs l.mu.
+func (l *ledger) store() error {
 	s := &l.state
-	change(s)
 	s.Received = newest(s.Received, remembered)
 	s.Posted = newest(s.Posted, remembered)
 	s.Receipts = newest(s.Receipts, remembered)
 	s.Offers = newest(s.Offers, remembered)
 	s.Failures = newest(s.Failures, 20)
 	data, err := json.Marshal(s)
+	if err == nil && bytes.Equal(data, l.saved) {
+		return nil
+	}
 	if err == nil {
 		err = safefile.Write(l.path, data)
 	}

@@ -80,7 +80,7 @@ func (s Store) SaveStream(h protocol.Header, created time.Time, events iter.Seq2
 	}
 	path := s.pathFor(h)
 	err := safefile.WriteWith(path, func(file io.Writer) error {
-		log := bufio.NewWriterSize(file, 256<<10)
+		log := bufio.NewWriterSize(file, 32<<10)
 		if err := write(log, protocol.Event{Type: protocol.EventSession, Session: &h}); err != nil {
 			return err
 		}

@@ -20,7 +20,7 @@ const (
 	maxImport = 1 << 30
 	maxRecord = 128 << 20
 
-	chunkBytes = 64 << 10
+	chunkBytes = 16 << 10
 )
 
 var errTooLarge = errors.New("the file is larger than 1 GiB")

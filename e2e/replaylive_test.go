@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"chela/internal/model/llmtest"
+	"chela/internal/protocol"
 )
 
 // Each run leaves the file "out", which a replay with live tools has to make again.
@@ -106,5 +107,54 @@ func TestAGoalInARecordingRunsNothingThatWouldAsk(t *testing.T) {
 	replayOffline(b, "run.jsonl", "--tools", "live", "--mode", "ask")
 	if b.exists("checked") {
 		t.Error("the goal's command ran")
+	}
+}
+
+// The delays choose the step at which the sub-agent hears of its own agent: another in the replay than in the recording.
+func TestALiveReplayAgreesWhereASubAgentHasAnAgentInTheBackground(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		modelDelay  time.Duration
+		replayDelay string
+	}{"sooner than recorded": {time.Second, "0"}, "later than recorded": {0, "1"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newBoxFunc(t, func(r llmtest.Request) llmtest.Reply {
+				text := r.Text()
+				isTop, isMiddle := strings.Contains(text, "top task"), strings.Contains(text, "middle task")
+				step := 0
+				for _, m := range r.Messages {
+					if m.Role == protocol.RoleAssistant {
+						step++
+					}
+				}
+				switch {
+				case isTop && step == 0:
+					return llmtest.Call("agent", object("task", "middle task"))
+				case isTop:
+					return llmtest.Say("all done")
+				case !isMiddle && step == 0:
+					return shellCall("sleep $(cat delay); echo new > part").After(c.modelDelay)
+				case !isMiddle:
+					return llmtest.Say("inner done")
+				case step == 0:
+					return llmtest.Call("agent", `{"task":"inner task","background":true}`)
+				case step == 1:
+					return shellCall("sleep 0.4")
+				case !strings.Contains(text, "has finished"):
+					return llmtest.Say("waiting")
+				case !strings.Contains(text, "renamed"):
+					return shellCall("mv part out; echo renamed")
+				}
+				return llmtest.Say("middle done")
+			})
+			b.write("delay", "0")
+			b.ok("-p", "top task", "--record", "~/run.jsonl")
+			check(t, os.Remove(b.path("out")))
+			b.write("delay", c.replayDelay)
+			replayOffline(b, b.path("~/run.jsonl")).exits(0)
+			replayOffline(b, b.path("~/run.jsonl"), "--tools", "live").exits(0)
+			undoEqual(t, "what the replay wrote", b.read("out"), "new\n")
+		})
 	}
 }

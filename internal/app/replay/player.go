@@ -8,6 +8,7 @@ import (
 	"chela/internal/app/engine"
 	"chela/internal/model/llm"
 	"chela/internal/protocol"
+	"chela/internal/store/session"
 	"chela/internal/tool"
 )
 
@@ -61,6 +62,7 @@ type recordedResult struct {
 
 // A series is one agent's latest request, as recorded and as replayed.
 type series struct {
+	log                *session.Log
 	calls              []*call
 	recorded, replayed []*protocol.Message
 	// compared says that the two were found equal.

@@ -71,8 +71,34 @@ func (p *player) callModel(ctx context.Context, purpose string, req *llm.Request
 	response, err := call(ctx, purpose, req, onDelta, model)
 	if req.CacheKey == p.stage.ID {
 		p.failure = errors.Join(p.failure, p.queueFollowers(purpose))
+	} else if err == nil && purpose != "compaction" {
+		err = p.queueAgentNews(req.CacheKey)
 	}
 	return response, err
+}
+
+// queueAgentNews hands a sub-agent what it heard of its own agents in the background after
+// its newest model call. Its events are not recorded, but its next request ends with that.
+func (p *player) queueAgentNews(id string) error {
+	p.mu.Lock()
+	s := p.seriesOf(id)
+	var next []*protocol.Message
+	if len(s.calls) > 0 {
+		next = s.calls[0].Added
+	}
+	p.mu.Unlock()
+	var news []protocol.Said
+	for _, m := range next {
+		if m.Role == protocol.RoleAssistant {
+			news = nil // what came before an answer has been heard
+		} else if m.Sender == protocol.FromAgent && m.Kind == protocol.KindNote {
+			news = append(news, protocol.Said{RequestID: protocol.NewRequestID(), User: protocol.User{Message: m}})
+		}
+	}
+	if len(news) == 0 {
+		return nil
+	}
+	return s.log.Queue(news...)
 }
 
 // queueFollowers hands the loop what the user typed after the newest model call
@@ -140,6 +166,10 @@ type stubbedGate struct {
 }
 
 func (p *player) wrapCalls(log *session.Log, gate agent.Caller) agent.Caller {
+	id := log.State().ID
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.seriesOf(id).log = log
 	return stubbedGate{player: p, log: log, gate: gate}
 }
 
@@ -148,9 +178,8 @@ func (s stubbedGate) Call(ctx context.Context, call protocol.ToolCall, origin ag
 	result, stubbed := s.player.stub(call)
 	if !stubbed {
 		outcome, err := s.gate.Call(ctx, call, origin)
-		if s.log == s.player.stage.Log && !s.player.asking() {
-			// Which step hears of an agent in the background is a matter of timing, so the recording decides.
-			s.player.stage.AwaitBackground()
+		if gate, ok := s.gate.(*agent.Gate); ok && !s.player.asking() {
+			awaitBackground(gate)
 		}
 		return outcome, err
 	}
@@ -160,4 +189,13 @@ func (s stubbedGate) Call(ctx context.Context, call protocol.ToolCall, origin ag
 		protocol.Event{Type: protocol.EventToolStart, ToolStart: &protocol.ToolStart{CallID: call.ID, Name: call.Name}},
 		protocol.Event{Type: protocol.EventToolEnd, ToolEnd: &protocol.ToolEnd{Result: result}},
 	)
+}
+
+// awaitBackground waits for an agent's sub-agents in the background, and keeps their results
+// from it. Which step hears of them is a matter of timing, so the recording decides.
+func awaitBackground(gate *agent.Gate) {
+	for ended := gate.Background(); ended != nil; ended = gate.Background() {
+		<-ended
+		gate.Host.AgentNews()
+	}
 }

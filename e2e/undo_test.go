@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 
@@ -20,6 +21,24 @@ func undoEqual(t *testing.T, what, got, want string) {
 	t.Helper()
 	if got != want {
 		t.Fatalf("%s:\n%s\nwant:\n%s", what, got, want)
+	}
+}
+
+func TestUndoInARenamedFolderSaysTheWayBack(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, llmtest.Call("write_file", object("path", "a.txt", "content", "new")), llmtest.Say("Done."))
+	id := b.run("-p", "change it", "--output-format", "json").exits(0).result().SessionID
+	moveTo := func(dir string) {
+		check(t, os.Rename(b.dir, dir))
+		b.dir = dir
+	}
+	original := b.dir
+	moveTo(original + "-v2")
+	contains(t, b.run("-r", id, "-p", "/undo").exits(2).stderr, "nothing was undone", "move it back", "/rewind 1 conversation")
+	moveTo(original)
+	contains(t, b.ok("-r", id, "-p", "/undo"), "Undid turn 1")
+	if b.exists("a.txt") {
+		t.Error("want the file taken back once the folder has its name again")
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 	"chela/internal/store/checkpoint"
 	"chela/internal/store/session"
 	"chela/internal/store/session/transfer"
-	"chela/internal/system/config"
+	"chela/internal/system/workspace"
 )
 
 func turnCommands() []engine.Command {
@@ -119,30 +119,22 @@ func takeBack(ctx context.Context, c *engine.Conversation, step checkpoint.Step)
 			continue
 		}
 		if changedIn[turn.Workspace] == nil {
-			changedIn[turn.Workspace] = turnsWithChanges(ctx, c, turn.Workspace)
+			changedIn[turn.Workspace] = checkpoint.StandingTurns(c.Project.Places.Home, turn.Workspace, c.ID)
 		}
 		if changedIn[turn.Workspace][turn.Number] {
-			return nil, protocol.Errorf(protocol.Invalid, "nothing was undone: turn %d changed files in %s. Take it back from there, with chela -r %s",
-				turn.Number, turn.Workspace, c.ID)
+			return nil, protocol.Errorf(protocol.Invalid, "nothing was undone: turn %d changed files in %s. %s. `/rewind %d conversation` takes back only the conversation",
+				turn.Number, turn.Workspace, wayBack(c.ID, turn.Workspace), slices.Min(step.Turns))
 		}
 	}
 	return Undo(ctx, c.Checkpoints, c.Log, step)
 }
 
-// turnsWithChanges are the conversation's turns whose changes still stand in a folder. One that is gone has none.
-func turnsWithChanges(ctx context.Context, c *engine.Conversation, dir string) map[int]bool {
-	changed := map[int]bool{}
-	places, err := config.Locate(dir, c.Project.Env)
-	if err != nil {
-		return changed
+// wayBack says how to undo a turn that ran in another folder. Checkpoints go by the folder's path.
+func wayBack(id, dir string) string {
+	if workspace.IsFolder(dir) {
+		return "Take it back from there, with chela -r " + id
 	}
-	turns, _ := checkpoint.Open(places, c.Project.Env, checkpoint.Options{}).Turns(ctx, c.ID) // what cannot be read cannot be undone there either
-	for _, past := range turns {
-		if past.Files > 0 && !past.FilesUndone {
-			changed[past.Turn] = true
-		}
-	}
-	return changed
+	return "That folder is gone. If it was moved, move it back to that path, and take the turn back there"
 }
 
 func stepFrom(c *engine.Conversation, turns []session.Turn) checkpoint.Step {

@@ -70,15 +70,6 @@ func (a *agentInstance) runLoop(ctx context.Context) protocol.Result {
 	return result
 }
 
-// AwaitBackground waits for the sub-agents in the background, and keeps their
-// results from the model. A replay gives it the recorded ones instead.
-func (c *Conversation) AwaitBackground() {
-	for ended := c.launcher.Pending(); ended != nil; ended = c.launcher.Pending() {
-		<-ended
-		c.launcher.News()
-	}
-}
-
 // NewChild makes a sub-agent that has at most this agent's tools and rights.
 func (a *agentInstance) NewChild(spec subagent.Spec) (subagent.Child, error) {
 	c := a.conversation

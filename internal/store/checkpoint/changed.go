@@ -3,7 +3,26 @@ package checkpoint
 import (
 	"context"
 	"slices"
+
+	"chela/internal/system/config"
 )
+
+// StandingTurns are a session's turns whose changes have not been taken back in a folder.
+// It reads the history alone, so the folder may be gone.
+func StandingTurns(home config.Home, dir, session string) map[int]bool {
+	standing := map[int]bool{}
+	h, err := Open(config.Places{Home: home, Workspace: dir}, nil, Options{}).history()
+	if err != nil { // what cannot be read cannot be undone there either
+		return standing
+	}
+	for _, turn := range h.turns {
+		mayHaveChanged := turn.Files > 0 || turn.changed && !turn.ended
+		if turn.Session == session && mayHaveChanged && !turn.FilesUndone {
+			standing[turn.Turn] = true
+		}
+	}
+	return standing
+}
 
 // Changed names the files that a turn has changed, in this process or in an earlier one.
 func (s *Store) Changed(ctx context.Context, session string, turn int) ([]string, error) {

@@ -41,7 +41,7 @@ func (c *Conversation) announceEnd() {
 	}
 	outcome := cmp.Or(result.Error, result.Text)
 	if c.turns.cutOff {
-		outcome = fmt.Sprintf("chela was stopped in the middle of it; `chela attach %s` goes on with it.", c.ID)
+		outcome = fmt.Sprintf("chela was stopped in the middle of it; `chela attach %s` lets you tell it to go on.", c.ID)
 	} else if result.Status == protocol.Interrupted {
 		return
 	}

@@ -67,7 +67,7 @@ func (c *call) run(ctx context.Context, rt tool.Runtime) (tool.Result, error) {
 		return c.conclude(ctx, j), nil
 	case interrupted:
 		j.stop(interruptGrace)
-		c.note("Interrupted by the user.")
+		c.note("Interrupted.")
 	case timedOut:
 		if c.timeout == 0 && c.jobs.checkRoom() == nil {
 			c.note("It has run for %v, and goes on in the background.", c.patience)

@@ -7,16 +7,17 @@ import (
 
 	"chela/internal/safety/policy/script"
 	"chela/internal/safety/secret"
+	"chela/internal/safety/unfold"
 )
 
 // printsOldFiles picks the git commands that may print a version of a secret file which they do not
-// name. It leaves out the everyday forms that cannot, since a long history takes seconds to search.
+// name. It leaves out the everyday forms that cannot, since a long history takes long to search.
 func printsOldFiles(git *script.Part, filtered bool) bool {
 	verb, words := git.Args()[0].Text, git.Args()[1:]
 	args := script.Texts(words)
 	switch verb {
 	case "diff": // a patch with its header is masked by its shape
-		return (filtered || comparesWords(args)) && !onlySummarises(args)
+		return (filtered || reshapes(args)) && !onlySummarises(args)
 	case "show":
 		return !onlySummarises(args) && !onlyNamesFiles(words)
 	case "grep":
@@ -36,11 +37,41 @@ func printsOldFiles(git *script.Part, filtered bool) bool {
 // printsHeaders holds if all that a command prints of a file is a patch with its header, which is masked by its shape.
 func printsHeaders(git *script.Part, filtered bool) bool {
 	verb, args := git.Args()[0].Text, script.Texts(git.Args()[1:])
-	return !filtered && !comparesWords(args) && slices.Contains([]string{"log", "reflog", "whatchanged", "stash"}, verb)
+	return !filtered && !reshapes(args) && slices.Contains([]string{"log", "reflog", "whatchanged", "stash"}, verb)
 }
 
-func comparesWords(args []string) bool {
-	return slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "-word") })
+// reshapes picks the options after which a patch no longer has its shape, or goes into a file.
+func reshapes(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool {
+		return hasPrefixAmong(arg, "--word-diff --color --graph --line-prefix --output")
+	})
+}
+
+func hasPrefixAmong(arg, prefixes string) bool {
+	return slices.ContainsFunc(strings.Fields(prefixes), func(prefix string) bool { return strings.HasPrefix(arg, prefix) })
+}
+
+// loggedCommits are the arguments by which a git log selects its commits, if those are only a count, revisions and paths.
+func loggedCommits(git *script.Part) (selection []string, known bool) {
+	if git.Args()[0].Text != "log" {
+		return nil, false
+	}
+	for _, w := range git.Args()[1:] {
+		switch {
+		case !isLiteral(w):
+			return nil, false
+		case !w.IsFlag(), w.Text == "--", isCount(w.Text):
+			selection = append(selection, w.Text)
+		case !hasPrefixAmong(w.Text, "-p -U --patch --stat --oneline --format= --pretty= --graph --color --word-diff"):
+			return nil, false
+		}
+	}
+	return selection, true
+}
+
+// isCount picks -3, -n3, the -n of -n 3, and --max-count=3.
+func isCount(flag string) bool {
+	return slices.Contains([]string{"-", "-n", "--max-count="}, strings.TrimRight(flag, "0123456789"))
 }
 
 // namedRevisions lists the words that may be revisions. complete says that the command prints no others but their parents.
@@ -68,15 +99,23 @@ func walksHistory(w script.Word) bool {
 	if !w.IsFlag() {
 		return strings.Contains(w.Text, "..")
 	}
-	startsWith := func(prefix string) bool { return strings.HasPrefix(w.Text, prefix) }
-	isCount := strings.Trim(w.Text, "-0123456789") == ""
-	return isCount || slices.ContainsFunc([]string{"-n", "-g", "--max-count", "--all", "--branches", "--tags", "--remotes", "--reflog"}, startsWith)
+	return isCount(w.Text) || hasPrefixAmong(w.Text, "-g --all --branches --tags --remotes --reflog")
 }
 
-// losesHeaders reports whether a line may part a patch from its header: with a filter, or by way of a file.
-func losesHeaders(line script.Script) bool {
+// losesHeaders reports whether a line may part a patch from its header: with a filter, or by way of a file or a variable.
+func losesHeaders(line unfold.Line) bool {
 	writesFile := func(r script.Redirect) bool { return r.Writes && !strings.HasPrefix(r.Target.Text, "/dev/") }
-	return slices.ContainsFunc(line.Parts, isFilter) || slices.ContainsFunc(line.Redirects, writesFile)
+	usesVariable := func(part *script.Part) bool {
+		return part.Program() != "git" && slices.ContainsFunc(part.Words, func(w script.Word) bool { return !w.Known() })
+	}
+	return slices.ContainsFunc(line.Parts, isFilter) || slices.ContainsFunc(line.Parts, usesVariable) || slices.ContainsFunc(line.Redirects, writesFile)
+}
+
+// mayRunGit leaves out the small tools that start no other program, so that looking around costs no run of git.
+func mayRunGit(part *script.Part) bool {
+	const small = `[ : cat cd chmod cp cut date diff du echo export false grep head ls mkdir mv printf pwd rg rm
+		sed seq sleep sort stat tail tee test touch tr true uniq wc which`
+	return !slices.Contains(strings.Fields(small), part.Program())
 }
 
 // isFilter picks a program that may drop the header of a patch.
@@ -87,9 +126,7 @@ func isFilter(part *script.Part) bool {
 func isLiteral(w script.Word) bool { return w.Known() && !w.Glob }
 
 func asksForPatch(arg string) bool {
-	return slices.ContainsFunc([]string{"-p", "-u", "-U", "-L", "-c", "--patch", "--unified", "--cc"}, func(flag string) bool {
-		return strings.HasPrefix(arg, flag)
-	})
+	return hasPrefixAmong(arg, "-p -u -U -L -c --patch --unified --cc")
 }
 
 func onlySummarises(args []string) bool {

@@ -17,35 +17,45 @@ import (
 	"chela/internal/system/git"
 )
 
-// patience is how long the newest commits are searched for any command. Most histories end sooner.
-const patience = 2 * time.Second
+// An effort is how far a search goes. Most histories end within the least.
+type effort int
+
+const (
+	// glance comes before any program, since any may run git.
+	glance effort = iota
+	// skim comes before a git command that prints old files.
+	skim
+	// whole has no limit, and can take minutes.
+	whole
+)
 
 // A Learner reads each commit once. It is safe for concurrent use.
 type Learner struct {
 	env      config.Env
 	userHome string
 	masker   *secret.Masker
-	patience time.Duration
+	patience [whole]time.Duration
 
 	// treesRead has the ids of the revisions whose files have all been read.
 	treesRead sync.Map
 
 	mu sync.Mutex
-	// searches are by git folder.
-	searches map[string]search
+	// searched are by git folder.
+	searched map[string]starts
 }
 
-// A search holds the commits from which a history has been read: as far as the time allowed, and to its end.
-type search struct{ skimmed, finished []string }
+// starts are, for each effort, the commits from which a history has been searched with it.
+type starts [whole + 1][]string
 
 // NewLearner returns a Learner that teaches masker.
 func NewLearner(env config.Env, userHome string, masker *secret.Masker) *Learner {
-	return &Learner{env: env, userHome: userHome, masker: masker, patience: patience, searches: map[string]search{}}
+	patience := [whole]time.Duration{glance: 250 * time.Millisecond, skim: 2 * time.Second}
+	return &Learner{env: env, userHome: userHome, masker: masker, patience: patience, searched: map[string]starts{}}
 }
 
-// Learn teaches the masker what a command line could print from git's history. If that takes long, it tells progress why.
+// Learn teaches the masker what a command line could print from git's history, and tells progress why that takes time.
 func (l *Learner) Learn(ctx context.Context, command, dir string, progress func(text string)) {
-	line := unfold.Line(command, dir, l.userHome, l.env)
+	line := unfold.Parse(ctx, command, dir, l.userHome, l.env)
 	filtered := losesHeaders(line)
 	for _, part := range line.Parts {
 		if part.Program() != "git" || len(part.Args()) == 0 {
@@ -56,69 +66,71 @@ func (l *Learner) Learn(ctx context.Context, command, dir string, progress func(
 				continue
 			}
 			l.read(ctx, dir, slices.Values(namedVersions(part)))
-			if printsOldFiles(part, filtered) || filtered && l.isAlias(ctx, dir, part.Args()[0].Text) {
-				l.learnHistory(ctx, dir, part, filtered, progress)
+			if printsOldFiles(part, filtered) {
+				l.learnFor(ctx, dir, part, filtered, progress)
 			}
 		}
 	}
+	if slices.ContainsFunc(line.Parts, mayRunGit) {
+		l.search(ctx, dir, glance)
+	}
 }
 
-// isAlias picks a verb of the user's own making, which may print anything.
-func (l *Learner) isAlias(ctx context.Context, dir, verb string) bool {
-	if slices.Contains([]string{"add", "branch", "commit", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status", "tag"}, verb) {
-		return false
-	}
-	return git.Command(ctx, l.env, dir, "config", "--get", "alias."+verb).Run() == nil
-}
-
-// learnHistory reads all of a short history. Of a long one, which can take minutes, it reads what the command needs.
-func (l *Learner) learnHistory(ctx context.Context, dir string, part *script.Part, filtered bool, progress func(text string)) {
-	gitDir, tips := l.tips(ctx, dir)
-	if len(tips) == 0 || l.skim(ctx, dir, gitDir, tips) || printsHeaders(part, filtered) {
+// learnFor reads all of a short history, and of a long one what a git command needs.
+func (l *Learner) learnFor(ctx context.Context, dir string, part *script.Part, filtered bool, progress func(text string)) {
+	if l.search(ctx, dir, glance) {
 		return
 	}
-	if revisions, complete := namedRevisions(part); complete && l.readRevisions(ctx, dir, revisions) {
-		return
-	}
-	progress("Searching all of git's history for secrets to mask")
+	progress("Searching git's history for secrets to mask")
 	defer progress("")
-	l.readCommits(ctx, dir, l.searchOf(gitDir).finished)
-	if ctx.Err() == nil {
-		l.setSearch(gitDir, search{skimmed: tips, finished: tips})
+	if printsHeaders(part, filtered) || l.readNamed(ctx, dir, part) {
+		l.search(ctx, dir, skim)
+		return
 	}
+	l.search(ctx, dir, whole)
 }
 
-// skim reads the new commits, the newest first, for as long as patience lasts. It reports whether all are now read.
-func (l *Learner) skim(ctx context.Context, dir, gitDir string, tips []string) bool {
-	earlier := l.searchOf(gitDir)
-	if slices.Equal(tips, earlier.skimmed) {
-		return slices.Equal(tips, earlier.finished)
+// readNamed reads what a command selects, and reports whether it can print nothing else.
+func (l *Learner) readNamed(ctx context.Context, dir string, part *script.Part) bool {
+	if selection, known := loggedCommits(part); known {
+		return l.readCommits(ctx, dir, append([]string{"--full-diff"}, selection...), nil) == nil
 	}
-	limited, cancel := context.WithTimeout(ctx, l.patience)
-	defer cancel()
-	l.readCommits(limited, dir, earlier.skimmed)
-	if ctx.Err() != nil {
+	revisions, known := namedRevisions(part)
+	return known && l.readRevisions(ctx, dir, revisions)
+}
+
+// search reads the commits that are new to it, the newest first. It reports whether the whole history has now been read.
+func (l *Learner) search(ctx context.Context, dir string, e effort) bool {
+	gitDir, tips := l.tips(ctx, dir)
+	l.mu.Lock()
+	from := l.searched[gitDir]
+	l.mu.Unlock()
+	if slices.Equal(tips, from[whole]) {
+		return true
+	}
+	if slices.Equal(tips, from[e]) {
 		return false
 	}
-	now := search{skimmed: tips, finished: earlier.finished}
-	finished := limited.Err() == nil && slices.Equal(earlier.skimmed, earlier.finished)
-	if finished {
-		now.finished = tips
+	limited := ctx
+	if e != whole {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, l.patience[e])
+		defer cancel()
 	}
-	l.setSearch(gitDir, now)
-	return finished
-}
-
-func (l *Learner) searchOf(gitDir string) search {
+	err := l.readCommits(limited, dir, []string{"--all", "--reflog"}, slices.Concat(from[whole], from[e]))
+	leftNoGap := e == whole || from[e] == nil
+	switch {
+	case ctx.Err() != nil, err != nil && e == whole:
+		return false
+	case err == nil && leftNoGap:
+		from = starts{whole: tips}
+	default:
+		from[e] = tips
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.searches[gitDir]
-}
-
-func (l *Learner) setSearch(gitDir string, s search) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.searches[gitDir] = s
+	l.searched[gitDir] = from
+	return slices.Equal(tips, from[whole])
 }
 
 // tips are the commits that refs point at. There are none outside a repository, or before its first commit.

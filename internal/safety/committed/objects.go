@@ -3,10 +3,12 @@ package committed
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"chela/internal/safety/secret"
@@ -19,17 +21,21 @@ type version struct {
 	object, path string
 }
 
-// readCommits reads the secret files of every commit that those in known do not lead to, the newest first.
-func (l *Learner) readCommits(ctx context.Context, dir string, known []string) {
+// readCommits reads the secret files that the commits of a git log change, less the commits that those in known lead to.
+func (l *Learner) readCommits(ctx context.Context, dir string, selection, known []string) error {
 	var excluded strings.Builder
 	for _, commit := range known {
 		excluded.WriteString("^" + commit + "\n")
 	}
 	// A stash is a merge, and shows its changes only against its first parent.
-	cmd := git.Command(ctx, l.env, dir, "log", "--all", "--reflog", "--ignore-missing", "--stdin", "--format=", "--raw", "-z",
-		"--root", "--no-abbrev", "--no-renames", "--no-relative", "--diff-merges=first-parent")
+	args := []string{"log", "--stdin", "--format=", "--raw", "-z",
+		"--root", "--no-abbrev", "--no-renames", "--no-relative", "--diff-merges=first-parent"}
+	if len(known) > 0 { // one may have been pruned since. The option must come before --stdin, and would pass over a path
+		args = slices.Insert(args, 1, "--ignore-missing")
+	}
+	cmd := git.Command(ctx, l.env, dir, append(args, selection...)...)
 	cmd.Stdin = strings.NewReader(excluded.String())
-	_ = l.readListed(ctx, dir, cmd, changedVersions) // what git cannot list, it cannot print either
+	return l.readListed(ctx, dir, cmd, changedVersions)
 }
 
 // readRevisions reads the secret files of revisions and of their parents.
@@ -43,7 +49,7 @@ func (l *Learner) readRevisions(ctx context.Context, dir string, words []string)
 				continue
 			}
 			cmd := git.Command(ctx, l.env, dir, "ls-tree", "-r", "-z", "--full-tree", id)
-			if l.readListed(ctx, dir, cmd, treeVersions) != nil || ctx.Err() != nil {
+			if l.readListed(ctx, dir, cmd, treeVersions) != nil {
 				return false
 			}
 			l.treesRead.Store(id, true)
@@ -63,7 +69,7 @@ func (l *Learner) readListed(ctx context.Context, dir string, cmd *exec.Cmd, par
 	}
 	l.read(ctx, dir, parse(bufio.NewReader(listing)))
 	listing.Close() // or git might wait for ever to write the rest
-	return cmd.Wait()
+	return errors.Join(cmd.Wait(), ctx.Err())
 }
 
 // changedVersions reads git's raw changes: ":MODE MODE OLD NEW STATUS" and a path, each with a NUL after it.

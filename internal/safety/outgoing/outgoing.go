@@ -55,7 +55,9 @@ func (c Checker) examine(ctx context.Context, command, dir string) *survey {
 	defer cancel()
 	s := &survey{Checker: c, findings: map[string]*finding{}}
 	var staged staging
-	for _, part := range unfold.Line(command, dir, c.Places.UserHome, c.Env).Parts {
+	line := unfold.Parse(ctx, command, dir, c.Places.UserHome, c.Env)
+	s.incomplete = line.Cut
+	for _, part := range line.Parts {
 		staged.note(part)
 		for _, dir := range part.Dirs {
 			switch {

@@ -1,49 +1,49 @@
 package unfold
 
 import (
+	"regexp"
 	"slices"
 	"strings"
-	"unicode"
+	"sync"
 )
 
-// callLength is how many words after "git" may belong to one call.
-const callLength = 12
+// gitCall matches git with its verb: in a string, in a list of strings, or as a method. A folder may stand between them.
+var gitCall = sync.OnceValue(func() *regexp.Regexp {
+	const (
+		gap    = `["'\x60\s,.(\[]+`
+		folder = `(?:-C` + gap + `[^\s,]+` + gap + `)?`
+		verb   = `(add|commit|push|log|show|diff|grep|blame|cat-file|archive)\b`
+	)
+	return regexp.MustCompile(`(?:^|[^\w.]|\w\.)git` + gap + folder + `(?:--no-pager` + gap + `)?` + verb + `(.*)`)
+})
 
-// gitCallsIn guesses, from the words alone, how a program in another language runs git.
+var (
+	comment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)(?:^|\s)(?:#|//) .*$`) })
+	flag    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\B--?\w[\w-]*`) })
+	// chained matches the rest of git.add(".").commit("x").push().
+	chained = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\)\.(add|commit|push)\(`) })
+)
+
+// gitCallsIn guesses, from its text alone, how a program in another language runs git.
 // It finds run(["git", "-C", dir, "push"]) as well as repo.git.show(rev), and writes them as shell code.
 func gitCallsIn(program string) string {
 	if !strings.Contains(program, "git") {
 		return ""
 	}
-	words := strings.FieldsFunc(program, func(r rune) bool { return r != '-' && !unicode.IsLetter(r) })
+	program = comment().ReplaceAllString(program, "")
+	program = strings.NewReplacer("&&", "\n", ";", "\n").Replace(program)
 	var calls []string
-	for i, word := range words {
-		if word != "git" {
-			continue
-		}
-		after := words[i+1 : min(i+1+callLength, len(words))]
-		if next := slices.Index(after, "git"); next >= 0 {
-			after = after[:next]
-		}
-		if call := gitCall(after); call != "" && !slices.Contains(calls, call) {
-			calls = append(calls, call)
+	for _, match := range gitCall().FindAllStringSubmatch(program, -1) {
+		verb, rest := match[1], match[2]
+		calls = append(calls, shellCall(verb, flag().FindAllString(rest, -1)))
+		for _, next := range chained().FindAllStringSubmatch(rest, -1) {
+			calls = append(calls, shellCall(next[1], nil))
 		}
 	}
-	return strings.Join(calls, "")
+	return strings.Join(slices.Compact(calls), "\n")
 }
 
-// gitCall keeps the verb and the flags. What it is applied to is unknown, and so is what becomes of the output.
-func gitCall(words []string) string {
-	verbs := []string{"add", "commit", "push", "log", "show", "diff", "grep", "blame", "cat-file", "archive"}
-	at := slices.IndexFunc(words, func(word string) bool { return slices.Contains(verbs, word) })
-	if at < 0 {
-		return ""
-	}
-	call := []string{"git", words[at]}
-	for _, word := range words[at+1:] {
-		if strings.HasPrefix(word, "-") && strings.Trim(word, "-") != "" {
-			call = append(call, word)
-		}
-	}
-	return strings.Join(call, " ") + " $UNKNOWN | sed\n"
+// shellCall leaves open what git is applied to, and what becomes of its output.
+func shellCall(verb string, flags []string) string {
+	return "git " + verb + " " + strings.Join(flags, " ") + " " + unknown + " | sed"
 }

@@ -9,21 +9,15 @@ import (
 
 // makeLines returns what make would run with these arguments. Each line has a shell of its own.
 func makeLines(args []string, dir string, env config.Env) []source {
-	var file string
+	folder, args := cutOption(args, "-C", "--directory")
+	file, args := cutOption(args, "-f", "--file", "--makefile")
+	dir = below(dir, folder)
 	var goals []string
 	variables := newMakeVariables(env)
-	for i, arg := range args {
+	for _, arg := range args {
 		name, value, assigns := strings.Cut(arg, "=")
-		switch previous := args[max(i-1, 0)]; {
-		case previous == "-C":
-			dir = below(dir, arg)
-		case name == "--directory":
-			dir = below(dir, value)
-		case previous == "-f":
-			file = arg
-		case name == "--file", name == "--makefile":
-			file = value
-		case strings.HasPrefix(arg, "-"), previous == "-j" && strings.Trim(arg, "0123456789") == "":
+		switch {
+		case strings.HasPrefix(arg, "-"), strings.Trim(arg, "0123456789") == "": // an option, or the number of -j
 		case assigns:
 			variables.fixed[name] = value
 		default:
@@ -31,13 +25,13 @@ func makeLines(args []string, dir string, env config.Env) []source {
 		}
 	}
 	m := newMakefile(dir, variables)
-	m.parse(firstFile(dir, []string{file, "GNUmakefile", "makefile", "Makefile"}))
+	m.parse(call{dir: dir}.file(file, "GNUmakefile", "makefile", "Makefile").code)
 	if len(goals) == 0 {
 		goals = []string{cmp.Or(variables.expand(variables.defined[".DEFAULT_GOAL"]), m.first)}
 	}
 	var lines []source
 	for _, line := range m.commands(goals) {
-		lines = append(lines, source{code: line, dir: dir})
+		lines = append(lines, source{code: line, dir: dir, folder: dir})
 	}
 	return lines
 }

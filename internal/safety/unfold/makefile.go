@@ -120,6 +120,8 @@ func (m *makefile) commands(targets []string) (lines []string) {
 		lines = append(lines, m.commands(rule.needs)...)
 		m.variables.fixed["@"] = target
 		m.variables.fixed["*"] = stem
+		m.variables.fixed["^"] = strings.Join(rule.needs, " ")
+		m.variables.fixed["<"], _, _ = strings.Cut(m.variables.fixed["^"], " ")
 		for _, command := range rule.recipe {
 			for _, reading := range m.variables.readings(command) {
 				for line := range strings.SplitSeq(reading, "\n") {

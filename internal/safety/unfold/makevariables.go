@@ -164,7 +164,7 @@ func (v *makeVariables) apply(function string, arguments []string) string {
 		}
 		return v.expand(arguments[1])
 	case "foreach":
-		return v.expand(arguments[2])
+		return v.forEach(strings.TrimSpace(arguments[0]), arguments[1], arguments[2])
 	case "strip", "wildcard", "or":
 		return v.expand(arguments[0])
 	case "info", "warning", "error", "eval":
@@ -178,12 +178,28 @@ func (v *makeVariables) apply(function string, arguments []string) string {
 }
 
 func (v *makeVariables) call(name string, arguments []string) string {
-	outer := v.fixed
-	inner := maps.Clone(outer)
+	numbered := map[string]string{}
 	for i, argument := range arguments {
-		inner[strconv.Itoa(i+1)] = v.expand(argument)
+		numbered[strconv.Itoa(i+1)] = v.expand(argument)
 	}
-	v.fixed = inner
+	return v.expandWith(numbered, v.defined[v.expand(name)])
+}
+
+func (v *makeVariables) forEach(name, list, body string) string {
+	var results []string
+	for item := range strings.FieldsSeq(v.expand(list)) {
+		if v.spent <= maxExpansion {
+			results = append(results, v.expandWith(map[string]string{name: item}, body))
+		}
+	}
+	return strings.Join(results, " ")
+}
+
+// expandWith has some more variables hold for one text.
+func (v *makeVariables) expandWith(local map[string]string, text string) string {
+	outer := v.fixed
 	defer func() { v.fixed = outer }()
-	return v.expand(v.defined[v.expand(name)])
+	v.fixed = maps.Clone(outer)
+	maps.Copy(v.fixed, local)
+	return v.expand(text)
 }

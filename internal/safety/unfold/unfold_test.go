@@ -3,6 +3,7 @@
 package unfold
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"chela/internal/safety/policy/script"
+	"chela/internal/system/config"
 )
 
 // gitVerbs unfolds a command in a folder with these files, and returns what it has git do.
@@ -18,23 +20,29 @@ func gitVerbs(t *testing.T, command string, files map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	parts := Line(command, dir, dir, nil).Parts
+	parts := Parse(t.Context(), command, dir, dir, config.Env{"HOME=" + dir, "PATH=" + os.Getenv("PATH")}).Parts
 	parts = slices.DeleteFunc(parts, func(part *script.Part) bool { return part.Program() != "git" || len(part.Args()) == 0 })
 	var verbs []string
 	for _, part := range parts {
 		verbs = append(verbs, part.Args()[0].Text)
 	}
-	return strings.Join(verbs, " ")
+	return strings.Join(slices.Compact(verbs), " ")
 }
 
 func TestAMakeTargetIsFollowed(t *testing.T) {
 	for name, c := range map[string]struct{ makefile, command, want string }{
 		"an included file":          {"-include *.mk missing\nship: release\n", "make ship", "push"},
 		"a file that it is given":   {"", "make --file=release.mk", "push"},
+		"another folder":            {"", "make -C sub x", "push"},
+		"a folder in the flag":      {"ship:\n\t$(MAKE) -Csub\n", "make", "push"},
+		"each of some folders":      {"DIRS = sub\nship:\n\t$(foreach d,$(DIRS),$(MAKE) -C $(d) x;)\n", "make", "push"},
+		"the first prerequisite":    {"ship: ship.sh\n\tsh $<\n", "make", "push"},
+		"a computed folder":         {"ROOT := $(dir $(MAKEFILE_LIST))\nship:\n\t$(ROOT)ship.sh\n", "make", "push"},
 		"a pattern rule":            {"ship: to-prod\nto-%: tag-%\n\tgit push $*\ntag-%:\n\tgit tag $@\n", "make", "tag push"},
 		"a macro":                   {"define send\n\t@git add .\n\tgit $(1)\nendef\nship:\n\t$(call send,push)\n", "make", "add push"},
 		"both sides of a function":  {"ship:\n\tgit $(if $(DRY),status,push)\n", "make", "status push"},
@@ -50,7 +58,7 @@ func TestAMakeTargetIsFollowed(t *testing.T) {
 		"circles":                   {"include Makefile\nA = $(A)\nship: ship\n\tgit push $(A)\n%: %.x\n", "make ship other", "push"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			files := map[string]string{"Makefile": c.makefile, "release.mk": "release:\n\tgit push\n"}
+			files := map[string]string{"Makefile": c.makefile, "release.mk": "release:\n\tgit push\n", "sub/Makefile": "x:\n\tgit push\n", "ship.sh": "git push"}
 			if got := gitVerbs(t, c.command, files); !strings.HasPrefix(got+" ", c.want+" ") || strings.Contains(got, "push") != strings.Contains(c.want, "push") {
 				t.Errorf("git is told to %q, want %q", got, c.want)
 			}
@@ -71,18 +79,28 @@ func TestVariablesThatDoubleEachOtherComeToAnEnd(t *testing.T) {
 
 func TestAScriptIsFollowed(t *testing.T) {
 	for name, c := range map[string]struct{ file, text, command, want string }{
-		"twice":               {"ship.sh", "git push", "./ship.sh; git add .; . ./ship.sh", "push add push"},
-		"one that recurs":     {"ship.sh", "git push; sh ship.sh", "sh ship.sh", "push"},
-		"Python":              {"ship.py", "run([\n \"git\",\n \"-C\", root,\n \"push\"])", "uv run python3.12 ship.py", "push"},
-		"a library for git":   {"ship", "#!/usr/bin/env python3\nrepo.git.add('.')\nrepo.git.push()", "./ship", "add push"},
-		"Node":                {"ship.js", "execSync(`git push ${remote}`)", "node ship.js", "push"},
-		"code on the line":    {"other", "", `ruby -e 'system("git push")'`, "push"},
-		"a here-document":     {"other", "", "python3 - <<'END'\nos.system('git push')\nEND", "push"},
-		"a justfile":          {"justfile", "ship:\n  git push\n", "just ship", "push"},
-		"a program of no git": {"sum.py", "digits.push(1) # see github", "python3 sum.py", ""},
+		"twice":                       {"ship.sh", "git push", "./ship.sh; git add .; . ./ship.sh", "push add push"},
+		"one that recurs":             {"ship.sh", "git push; sh ship.sh", "sh ship.sh", "push"},
+		"after many calls of another": {"ship.sh", "git push", strings.Repeat("sh bin/lib.sh; ", 100) + "sh ship.sh", "tag push"},
+		"one beside it":               {"bin/ship.sh", `. "$(dirname "$0")/lib.sh"; git push`, "bin/ship.sh", "tag push"},
+		"after a computed cd":         {"ship.sh", "git push", `cd "$(pwd -P)" && ./ship.sh`, "push"},
+		"git in a variable":           {"ship.sh", "GIT=${GIT:-git}; $GIT push", "./ship.sh", "push"},
+		"another package's":           {"sub/package.json", `{"scripts":{"test":"git push"}}`, "npm --prefix sub t", "push"},
+		"an alias":                    {".gitconfig", "[alias]\np = push", "git p origin", "p push"},
+		"an alias for the shell":      {".gitconfig", "[alias]\np = \"!f() { git add .; git push; }; f\"", "git p", "p add push"},
+		"a Python module":             {"tools/ship.py", "os.system('git add . && git push')", "python3 -m tools.ship", "add push"},
+		"a chain of methods":          {"ship.js", `git.add(".").commit("x").push()`, "node ship", "add commit push"},
+		"a list that is no git":       {"list.js", `if (f === ".git") continue; sh("git rev-parse HEAD"); files.push(f) // then git push`, "node list.js", ""},
+		"Python":                      {"ship.py", "run([\n \"git\",\n \"-C\", root,\n \"push\"])", "uv run python3.12 ship.py", "push"},
+		"a library for git":           {"ship", "#!/usr/bin/env python3\nrepo.git.add('.')\nrepo.git.push()", "./ship", "add push"},
+		"Node":                        {"ship.js", "execSync(`git push ${remote}`)", "node ship.js", "push"},
+		"code on the line":            {"other", "", `ruby -e 'system("git push")'`, "push"},
+		"a here-document":             {"other", "", "python3 - <<'END'\nos.system('git push')\nEND", "push"},
+		"a justfile":                  {"justfile", "ship:\n  git push\n", "just ship", "push"},
+		"a program of no git":         {"sum.py", "digits.push(1) # see github", "python3 sum.py", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := gitVerbs(t, c.command, map[string]string{c.file: c.text}); got != c.want {
+			if got := gitVerbs(t, c.command, map[string]string{c.file: c.text, "bin/lib.sh": "git tag"}); got != c.want {
 				t.Errorf("git is told to %q, want %q", got, c.want)
 			}
 		})

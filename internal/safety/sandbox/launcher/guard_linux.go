@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"os"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"unsafe"
@@ -26,8 +25,6 @@ type guard struct {
 	view    View
 	calls   map[uint32]fileCall
 	holders map[string]bool
-	// foreign are the machine's terminals and shared memory, which lie among the commands' own.
-	foreign map[string]bool
 	root    int
 	notices int
 }
@@ -49,14 +46,8 @@ const (
 
 // newGuard runs on the confined thread, to see its root.
 func newGuard(s *server, view View) (*guard, error) {
-	g := &guard{server: s, view: view, calls: fileCalls(), foreign: map[string]bool{}}
+	g := &guard{server: s, view: view, calls: fileCalls()}
 	g.holders = holdersOf(view, func(a Access) bool { return a == Locked || a.Hides() })
-	for _, dir := range []string{"/dev/pts", "/dev/shm"} {
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			g.foreign[filepath.Join(dir, entry.Name())] = entry.Name() != "ptmx"
-		}
-	}
 	var err error
 	g.root, err = pin("/")
 	return g, err

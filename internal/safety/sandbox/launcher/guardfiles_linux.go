@@ -50,13 +50,11 @@ func (g *guard) judgeFiles(n *notice, call fileCall) unix.Errno {
 }
 
 func (g *guard) judgeFile(n *notice, e effect, flags int, path string) unix.Errno {
-	if g.namespaces && !e.names() && (e != opens || flags&unix.O_CREAT == 0) {
+	creates := e.names() || e == opens && flags&unix.O_CREAT != 0
+	if g.namespaces && !creates {
 		return proceed // the mounts decide; the guard hears of such a call only for the journal
 	}
-	access := g.view.At(path)
-	if g.isForeign(path) {
-		access = Closed
-	}
+	access := g.accessTo(n, path, creates)
 	guarded := access == Locked || access.Hides()
 	switch e {
 	case opens:
@@ -109,15 +107,6 @@ func (g *guard) describeInstead(n *notice, path string, result uint64) unix.Errn
 	local[0].SetLen(size)
 	_, err := unix.ProcessVMWritev(int(n.thread), local, []unix.RemoteIovec{{Base: uintptr(result), Len: size}}, 0)
 	return errnoOf(err)
-}
-
-func (g *guard) isForeign(path string) bool {
-	for ; strings.HasPrefix(path, "/dev/"); path = filepath.Dir(path) {
-		if g.foreign[path] {
-			return true
-		}
-	}
-	return false
 }
 
 // openInstead answers an open with the file that stands in for a hidden one.

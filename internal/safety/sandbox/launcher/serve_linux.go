@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -54,6 +55,8 @@ type server struct {
 	commands   commands
 	listeners  listeners
 	reporter   reporter
+	// sharedMemory outlasts a view, as the commands' names in it do.
+	sharedMemory sharedMemory
 	// started is in Unix nanoseconds. What a cache has gained since is taken for the commands' own.
 	started int64
 
@@ -71,6 +74,7 @@ func serve(method Method, temp string, newestLandlock int) {
 	s := &server{
 		conn: conn, namespaces: method != Shared, guarded: method != Unguarded, temp: temp,
 		landlock: min(landlockVersion(), newestLandlock), answers: map[int]chan unix.Errno{}, started: coarseNow(),
+		sharedMemory: sharedMemory{made: map[string]time.Time{}},
 	}
 	err = s.setUp()
 	s.reply(Message{N: s.landlock}, err)

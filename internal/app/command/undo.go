@@ -68,14 +68,31 @@ func inWorkspace(call *engine.Call, work func(*checkpoint.Store) (*checkpoint.Re
 	}
 	report, err := work(store)
 	if errors.Is(err, checkpoint.ErrNoUndo) || errors.Is(err, checkpoint.ErrNoRedo) {
-		if above := store.WorkspaceAbove(); above != "" {
-			err = fmt.Errorf("%w in this folder; for the turns that ran in %s, run it there", err, above)
-		}
+		err = fmt.Errorf("%w%s", err, turnsElsewhere(call, store))
 	}
 	if err != nil {
 		return protocol.Reply{}, err
 	}
 	return worded(report, false)
+}
+
+// turnsElsewhere points to the folder that the user may have meant, or is "".
+func turnsElsewhere(call *engine.Call, store *checkpoint.Store) string {
+	if above := store.WorkspaceAbove(); above != "" {
+		return " in this folder; for the turns that ran in " + above + ", run it there"
+	}
+	places, err := call.Places()
+	if err != nil {
+		return ""
+	}
+	sessions := session.NewStore(places.Home)
+	if len(sessions.List(places.Workspace)) > 0 {
+		return ""
+	}
+	if other, found := sessions.Stranded(); found {
+		return " in this folder. If it was " + other.Workspace + ", move it back to that path, and run this again"
+	}
+	return ""
 }
 
 // checkpointsOf returns the store of the call's conversation or, outside one, of the caller's workspace.

@@ -182,17 +182,23 @@ func (s Store) Newest(workspace string) (string, error) {
 	return newest.ID, nil
 }
 
-// nothingToContinue names the newest conversation whose folder is gone, since
-// that folder may have been renamed to this one.
 func (s Store) nothingToContinue(workspace string) error {
+	if other, found := s.Stranded(); found {
+		return protocol.Errorf(protocol.NotFound, "no conversation to continue in %s. If this folder was %s, `chela -r %s` goes on with %q",
+			workspace, other.Workspace, other.ID, other.Title)
+	}
+	return protocol.Errorf(protocol.NotFound, "no conversation to continue in %s", workspace)
+}
+
+// Stranded is the newest conversation whose folder is gone. That folder may have been renamed.
+func (s Store) Stranded() (summary protocol.Summary, found bool) {
 	for _, other := range s.List("") {
 		_, err := os.Stat(other.Workspace)
 		if errors.Is(err, fs.ErrNotExist) && other.Turns > 0 {
-			return protocol.Errorf(protocol.NotFound, "no conversation to continue in %s. If this folder was %s, `chela -r %s` goes on with %q",
-				workspace, other.Workspace, other.ID, other.Title)
+			return other, true
 		}
 	}
-	return protocol.Errorf(protocol.NotFound, "no conversation to continue in %s", workspace)
+	return summary, false
 }
 
 // hasUsersTurn is false for a schedule's run too, which --continue must not mistake for the user's own work.

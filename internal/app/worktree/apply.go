@@ -62,7 +62,9 @@ func (t *Tree) Apply(ctx context.Context, to Destination) (Report, error) {
 }
 
 func (t *Tree) applyOne(ctx context.Context, name string, common *base, report *Report) error {
-	theirs, err := t.readOwn(name)
+	var c cursor
+	defer c.close()
+	theirs, err := t.readOwn(&c, name)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 )
 
 // changes is how a worktree differs from its base. Names are from its top.
@@ -39,26 +41,42 @@ func (t *Tree) findChanges(ctx context.Context) (found changes, err error) {
 	}
 	candidates := slices.AppendSeq(present, maps.Keys(found.base.entries))
 	slices.Sort(candidates)
-	var written []string
-	for _, name := range slices.Compact(candidates) {
-		f, err := t.readOwn(name)
-		switch {
-		case err != nil:
-			return found, err
-		case f.state == found.base.entries[name].state:
-		case f.Kind == absent:
-			found.names = append(found.names, name)
-		default:
-			written = append(written, name)
+	found.names, err = t.differing(slices.Compact(candidates), found.base)
+	return found, cmp.Or(err, ctx.Err())
+}
+
+// differing picks the names that are not as in the base, the deleted ones first.
+func (t *Tree) differing(names []string, start *base) ([]string, error) {
+	var mu sync.Mutex
+	var deleted, written []string
+	err := inShares(names, func(share []string) error {
+		var c cursor
+		defer c.close()
+		for _, name := range share {
+			f, err := t.readOwn(&c, name)
+			if err != nil {
+				return err
+			}
+			mu.Lock()
+			switch {
+			case f.state == start.entries[name].state:
+			case f.Kind == absent:
+				deleted = append(deleted, name)
+			default:
+				written = append(written, name)
+			}
+			mu.Unlock()
 		}
-	}
-	found.names = append(found.names, written...)
-	return found, ctx.Err()
+		return nil
+	})
+	slices.Sort(deleted)
+	slices.Sort(written)
+	return append(deleted, written...), err
 }
 
 // readOwn reads a file of the worktree. Where a folder has taken its place, the file is gone.
-func (t *Tree) readOwn(name string) (file, error) {
-	f, err := read(filepath.Join(t.Root, name))
+func (t *Tree) readOwn(c *cursor, name string) (file, error) {
+	f, err := c.read(filepath.Join(t.Root, name))
 	if f.Kind == other {
 		f.Kind = absent
 	}

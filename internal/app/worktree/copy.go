@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -11,7 +10,6 @@ import (
 	"strings"
 
 	"chela/internal/system/git"
-	"chela/internal/system/parallel"
 )
 
 // listFiles names, from dir, what ls-files prints with these flags.
@@ -41,40 +39,49 @@ func (t *Tree) copyRepository(ctx context.Context, dir string, hidden func(strin
 	if err != nil {
 		return err
 	}
-	// Neighbours stay together, since cores that write into one folder wait for each other.
-	const neighbours = 128
-	shares := slices.Collect(slices.Chunk(names, neighbours))
-	failures := parallel.Map(shares, 1, func(share []string) error { return t.copyShare(ctx, dir, share, hidden, start) })
-	return cmp.Or(failures...)
+	return inShares(names, func(share []string) error {
+		c := copier{Tree: t, hidden: hidden, start: start}
+		return c.copyShare(ctx, dir, share)
+	})
 }
 
-func (t *Tree) copyShare(ctx context.Context, dir string, names []string, hidden func(string) bool, start *base) error {
+// A copier is one core's part in copyRepository.
+type copier struct {
+	*Tree
+	hidden   func(string) bool
+	start    *base
+	from, to cursor
+}
+
+func (c *copier) copyShare(ctx context.Context, dir string, names []string) error {
+	defer c.from.close()
+	defer c.to.close()
 	for _, name := range names {
 		name = filepath.Join(dir, name)
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if hidden(filepath.Join(t.Origin, name)) {
+		if c.hidden(filepath.Join(c.Origin, name)) {
 			continue
 		}
-		if err := t.copyOne(ctx, name, hidden, start); err != nil {
+		if err := c.copyOne(ctx, name); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *Tree) copyOne(ctx context.Context, name string, hidden func(string) bool, start *base) error {
-	from := filepath.Join(t.Origin, name)
-	to := filepath.Join(t.Root, name)
-	f, err := read(from)
+func (c *copier) copyOne(ctx context.Context, name string) error {
+	from := filepath.Join(c.Origin, name)
+	to := filepath.Join(c.Root, name)
+	f, err := c.from.read(from)
 	switch {
 	case errors.Is(err, fs.ErrPermission), err == nil && f.Kind == absent:
 		return nil
 	case err != nil:
 		return err
 	case f.Kind != other:
-		return errors.Join(f.writeTo(to, false), start.set(name, f))
+		return errors.Join(c.write(f, to), c.start.set(name, f))
 	}
 	if !isRealFolder(from) {
 		return nil
@@ -85,7 +92,20 @@ func (t *Tree) copyOne(ctx context.Context, name string, hidden func(string) boo
 	if own, _ := git.Dirs(from); own == "" {
 		return nil // a submodule that is not checked out
 	}
-	return t.copyRepository(ctx, name, hidden, start)
+	return c.copyRepository(ctx, name, c.hidden, c.start)
+}
+
+// write needs no temporary name, since nobody works in a worktree that is half made.
+func (c *copier) write(f file, path string) error {
+	dir, err := c.to.enter(filepath.Dir(path), true)
+	if err != nil {
+		return err
+	}
+	err = f.create(dir, filepath.Base(path), false)
+	if errors.Is(err, fs.ErrExist) { // git tracks it in two spellings, which this disk takes for one
+		return nil
+	}
+	return err
 }
 
 // copyIndex makes git status say the same in both trees, in a sparse checkout too.

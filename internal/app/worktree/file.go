@@ -44,10 +44,16 @@ type file struct {
 	isText  bool
 }
 
-// read follows no link, so that a link which a command has made leads nobody out of the tree.
 func read(path string) (file, error) {
+	var c cursor
+	defer c.close()
+	return c.read(path)
+}
+
+// read follows no link, so that a link which a command has made leads nobody out of the tree.
+func (c *cursor) read(path string) (file, error) {
 	f := file{path: path}
-	dir, err := workspace.Pin(filepath.Dir(path), false)
+	dir, err := c.enter(filepath.Dir(path), false)
 	if errors.Is(err, fs.ErrNotExist) {
 		return f, nil
 	}
@@ -58,7 +64,6 @@ func read(path string) (file, error) {
 	if err != nil {
 		return f, err
 	}
-	defer dir.Close()
 	info, err := dir.Lstat(filepath.Base(path))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -113,11 +118,7 @@ func (f file) writeTo(path string, durable bool) error {
 	}
 	defer dir.Close()
 	aside := workspace.AsideName()
-	if f.Kind == link {
-		err = dir.Symlink(string(f.content), aside)
-	} else {
-		err = f.create(dir, aside, durable)
-	}
+	err = f.create(dir, aside, durable)
 	if err == nil {
 		err = dir.Rename(aside, filepath.Base(path))
 	}
@@ -128,6 +129,9 @@ func (f file) writeTo(path string, durable bool) error {
 }
 
 func (f file) create(dir *os.Root, name string, durable bool) error {
+	if f.Kind == link {
+		return dir.Symlink(string(f.content), name)
+	}
 	var content io.Reader = bytes.NewReader(f.content)
 	if f.content == nil {
 		large, _, err := workspace.Open(f.path)

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"math"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,6 +56,15 @@ func ToolsOf(claude string) []string {
 	default:
 		return []string{name}
 	}
+}
+
+// Covers reports whether a list of names includes a tool. A name may end in "*", an MCP
+// server's stands for all its tools, and the shell's also for the tool that types into its jobs.
+func Covers(names []string, tool string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		matched, _ := path.Match(name, tool)
+		return matched || strings.HasPrefix(tool, name+"__") || name == "shell" && tool == "job"
+	})
 }
 
 // MatchNames are what a matcher may call a tool. A hook that guards a path

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -54,14 +53,9 @@ type Definition struct {
 	PassedOver []string `json:"passed_over,omitzero"`
 }
 
-// Offers reports whether the agent gets a tool. A name may end in "*", and an
-// MCP server's name stands for all its tools.
+// Offers reports whether the agent gets a tool.
 func (d Definition) Offers(tool string) bool {
-	names := func(pattern string) bool {
-		matched, _ := path.Match(pattern, tool)
-		return matched || strings.HasPrefix(tool, pattern+"__") || pattern == "shell" && tool == "job"
-	}
-	return (d.Tools == nil || slices.ContainsFunc(d.Tools, names)) && !slices.ContainsFunc(d.Disallowed, names)
+	return (d.Tools == nil || claudecode.Covers(d.Tools, tool)) && !claudecode.Covers(d.Disallowed, tool)
 }
 
 // Load lists the definitions by name. Of two with one name, the project's beats

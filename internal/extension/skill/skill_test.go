@@ -251,8 +251,8 @@ func TestASkillWithholdsToolsUntilTheTurnEnds(t *testing.T) {
 	c, _ := catalog(t, map[string]string{"repo/.claude/skills/calm/SKILL.md": "---\ndescription: d\ndisallowed-tools: Bash(git push:*), Write\n---\nLook."})
 	s, _ := c.Find("calm")
 	c.Use(s)
-	if c.Withholds("shell") == nil || c.Withholds("write_file") == nil || c.Withholds("grep") != nil {
-		t.Error("want shell and write_file withheld, and grep not")
+	if c.Withholds("shell") == nil || c.Withholds("job") == nil || c.Withholds("write_file") == nil || c.Withholds("grep") != nil {
+		t.Error("want shell, job and write_file withheld, and grep not")
 	}
 	c.EndTurn()
 	if err := c.Withholds("shell"); err != nil {

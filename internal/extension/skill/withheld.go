@@ -2,9 +2,8 @@ package skill
 
 import (
 	"fmt"
-	"path"
-	"slices"
-	"strings"
+
+	"chela/internal/extension/claudecode"
 )
 
 // Use puts a skill's disallowed-tools in force until EndTurn.
@@ -21,12 +20,8 @@ func (c *Catalog) Use(s Skill) {
 func (c *Catalog) Withholds(tool string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	names := func(pattern string) bool {
-		matched, _ := path.Match(pattern, tool)
-		return matched || strings.HasPrefix(tool, pattern+"__")
-	}
 	for _, s := range c.inUse {
-		if slices.ContainsFunc(s.withheld, names) {
+		if claudecode.Covers(s.withheld, tool) {
 			return fmt.Errorf("the skill %s does not allow %s until the user's next message", s.Name, tool)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"chela/internal/format/styled"
+	"chela/internal/format/words"
 	"chela/internal/protocol"
 )
 
@@ -129,7 +130,7 @@ func Chosen(a protocol.Approval, text string) int {
 
 // isPlainYes takes a yes as a phone's keyboard writes it: with a full stop, or as a thumb in any skin tone.
 func isPlainYes(text string) bool {
-	bare := strings.TrimRight(text, ".! \ufe0f\U0001f3fb\U0001f3fc\U0001f3fd\U0001f3fe\U0001f3ff")
+	bare := strings.TrimRight(words.BareEmoji(text), ".! ")
 	return strings.EqualFold(bare, "yes") || bare == "👍"
 }
 

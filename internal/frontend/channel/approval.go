@@ -45,16 +45,6 @@ func choiceSymbol(choice protocol.Choice) string {
 	return "👎"
 }
 
-// bareSymbol drops what differs between keyboards: the emoji selector, and a skin tone.
-func bareSymbol(symbol string) string {
-	return strings.Map(func(r rune) rune {
-		if r == 0xfe0f || 0x1f3fb <= r && r <= 0x1f3ff {
-			return -1
-		}
-		return r
-	}, symbol)
-}
-
 // approvalPost shows all that would run, and what a screen would hide in it. about says whose question it is.
 func (h *Hub) approvalPost(session, about string, q protocol.Approval) post {
 	title := markup.Plain(q.Title)
@@ -96,7 +86,7 @@ func (h *Hub) actionOf(press Incoming) (pressed action, from offer, found bool) 
 	h.ledger.view(func(s *state) {
 		for _, from = range s.Offers {
 			pressed, found = find(from.Actions, func(a action) bool {
-				return a.Code == press.Code || from.Key == reactedTo.Offer && bareSymbol(a.Symbol) == bareSymbol(press.Symbol)
+				return a.Code == press.Code || from.Key == reactedTo.Offer && words.BareEmoji(a.Symbol) == words.BareEmoji(press.Symbol)
 			})
 			if found {
 				return

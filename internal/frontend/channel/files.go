@@ -15,6 +15,7 @@ import (
 	"chela/internal/format/words"
 	"chela/internal/frontend/upload"
 	"chela/internal/protocol"
+	"chela/internal/system/clock"
 )
 
 // maxFilesSent is for one answer.
@@ -37,7 +38,7 @@ func (h *Hub) fetchFiles(ctx context.Context, l letter, workspace string, reques
 func (h *Hub) download(ctx context.Context, file Attachment) ([]byte, error) {
 	for failures := 1; ; failures++ {
 		data, err := h.chatter.Download(ctx, file)
-		if err == nil || !mayPass(err) || failures == 5 || !pause(ctx, nil, backoff(failures, err, time.Minute)) {
+		if err == nil || !mayPass(err) || failures == 5 || !clock.Sleep(ctx, backoff(failures, err, time.Minute)) {
 			return data, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/frontend/channel/markup"
 	"chela/internal/protocol"
+	"chela/internal/system/clock"
 )
 
 const (
@@ -128,7 +129,7 @@ func (h *Hub) detach(ctx context.Context, a *attachment) {
 
 // tend shows that work goes on, and returns once it has let go of a conversation at rest.
 func (h *Hub) tend(ctx context.Context, a *attachment) {
-	for pause(ctx, nil, typingEvery) {
+	for clock.Sleep(ctx, typingEvery) {
 		if f := h.followOf(a.id); f.Working {
 			if info, err := h.service.Info(ctx, a.id); err == nil && info.Busy && info.Waiting == nil {
 				h.logFailure("showing that it types", h.chatter.ShowTyping(ctx, f.Chat))

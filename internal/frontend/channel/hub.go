@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/protocol"
 	"chela/internal/system/channelhealth"
+	"chela/internal/system/clock"
 	"chela/internal/system/config"
 )
 
@@ -90,7 +91,7 @@ func (h *Hub) save(ctx context.Context, change func(*state)) bool {
 			return true
 		}
 		h.noteContact(err)
-		if !pause(ctx, nil, 5*time.Second) {
+		if !clock.Sleep(ctx, 5*time.Second) {
 			return false
 		}
 	}
@@ -124,11 +125,11 @@ func (h *Hub) receive(ctx context.Context) {
 		h.noteContact(err)
 		if err == nil {
 			failures = 0
-			pause(ctx, nil, 50*time.Millisecond-time.Since(began)) // a server that never waits must not make this spin
+			clock.Sleep(ctx, 50*time.Millisecond-time.Since(began)) // a server that never waits must not make this spin
 			continue
 		}
 		failures++
-		pause(ctx, nil, backoff(failures, err, time.Minute))
+		clock.Sleep(ctx, backoff(failures, err, time.Minute))
 	}
 }
 
@@ -224,7 +225,7 @@ func (h *Hub) noteContact(failure error) {
 
 func (h *Hub) publishHealth(ctx context.Context) {
 	for pause(ctx, h.writeHealth(), time.Hour) {
-		pause(ctx, nil, 200*time.Millisecond) // changes come in bursts
+		clock.Sleep(ctx, 200*time.Millisecond) // changes come in bursts
 	}
 }
 

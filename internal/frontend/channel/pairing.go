@@ -14,6 +14,7 @@ import (
 
 	"chela/internal/frontend/channel/markup"
 	"chela/internal/system/channelhealth"
+	"chela/internal/system/clock"
 	"chela/internal/system/config"
 	"chela/internal/system/safefile"
 )
@@ -56,7 +57,7 @@ func Pair(ctx context.Context, home config.Home, name string, show func(code str
 	}
 	defer os.Remove(path)
 	show(offered.Code)
-	for pause(ctx, nil, 100*time.Millisecond) {
+	for clock.Sleep(ctx, 100*time.Millisecond) {
 		if user := readPairing(path).User; user != "" {
 			return user, nil
 		}

@@ -13,6 +13,7 @@ import (
 
 	"chela/internal/protocol"
 	"chela/internal/system/channelhealth"
+	"chela/internal/system/clock"
 	"chela/internal/system/config"
 )
 
@@ -73,7 +74,7 @@ func (s *Supervisor) Start(ctx context.Context) {
 	s.followSettings(ctx)
 	s.watching.Go(func() {
 		defer release()
-		for pause(ctx, nil, settingsEvery) {
+		for clock.Sleep(ctx, settingsEvery) {
 			s.followSettings(ctx)
 		}
 		s.stop()
@@ -165,7 +166,7 @@ func (s *Supervisor) runHubs(lifetime context.Context, settings *config.Loaded) 
 
 // forwardApprovals sends on what has waited for a while. It goes by the logs, so it also finds terminals that use no daemon.
 func (s *Supervisor) forwardApprovals(ctx context.Context, hubs []*Hub, caller protocol.Caller, after time.Duration) {
-	for after > 0 && pause(ctx, nil, min(approvalsEvery, max(after, settingsEvery))) {
+	for after > 0 && clock.Sleep(ctx, min(approvalsEvery, max(after, settingsEvery))) {
 		summaries, err := s.Service.List(ctx, protocol.ListRequest{Caller: caller, All: true})
 		if err != nil {
 			slog.Warn("looking for approvals", "error", err)

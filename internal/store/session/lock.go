@@ -17,11 +17,9 @@ func (s Store) lockFolder() string { return filepath.Join(s.root(), ".locks") }
 
 func (s Store) lock(id string) (unlock func(), err error) {
 	// A listing's test, or a holder that is just leaving, passes in a moment.
-	for range 20 {
-		if unlock, err = safefile.TryLock(filepath.Join(s.lockFolder(), id)); unlock != nil || err != nil {
-			return unlock, err
-		}
-		time.Sleep(2 * time.Millisecond)
+	unlock, err = safefile.AwaitLock(filepath.Join(s.lockFolder(), id), 100*time.Millisecond)
+	if unlock != nil || err != nil {
+		return unlock, err
 	}
 	return nil, protocol.Errorf(protocol.Locked, "conversation %s is open in another chela; add --fork to work on a copy", id)
 }

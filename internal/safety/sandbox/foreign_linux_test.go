@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"crypto/rand"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -88,4 +89,33 @@ func TestAProjectMayLieInSharedMemory(t *testing.T) {
 	must(t, os.Mkdir(r.dir, 0o755))
 	r.works("mkdir a; echo made >a/file")
 	equal(t, r.host("cat a/file"), "made\n")
+}
+
+func TestTheUsersSystemVObjectsAreClosed(t *testing.T) {
+	r := newRig(t)
+	r.needs("ipcmk", "perl")
+	r.works("true")
+	for option, size := range map[string]string{"-m": "-M 8", "-s": "-S 1", "-q": "-Q"} {
+		id := strings.TrimSpace(r.host("ipcmk " + size + " | grep -o '[0-9]*$'"))
+		if option == "-m" {
+			r.host(`perl -e 'shmwrite(` + id + `, "hush", 0, 4) or die'`)
+			r.hides(`perl -e 'shmread(` + id + `, $text, 0, 4); print $text'`)
+		}
+		r.fails("ipcrm " + option + " " + id)
+		r.host("ipcrm " + option + " " + id) // it is still there
+	}
+}
+
+func TestCommandsShareTheSystemVObjectsThatTheyMake(t *testing.T) {
+	r := newRig(t)
+	r.needs("perl")
+	const start = `perl -MIPC::SysV=IPC_CREAT,IPC_RMID -e '$key = ` // its value follows
+	key := fmt.Sprint(1_000_000+os.Getpid(), "; ")
+	r.works(start + key + `shmwrite(shmget($key, 8, IPC_CREAT|0600), "one", 0, 3) or die;
+		semop(semget($key, 1, IPC_CREAT|0600), pack("s!3", 0, 1, 0)) or die;
+		msgsnd(msgget($key, IPC_CREAT|0600), pack("l! a*", 1, "two"), 0) or die'`)
+	equal(t, r.works(start+key+`($m, $s, $q) = (shmget($key, 0, 0), semget($key, 0, 0), msgget($key, 0));
+		shmread($m, $text, 0, 3) and semop($s, pack("s!3", 0, -1, 0)) and msgrcv($q, $message, 16, 0, 0) or die;
+		print $text, unpack("x[l!] a*", $message);
+		shmctl($m, IPC_RMID, 0) and semctl($s, 0, IPC_RMID, 0) and msgctl($q, IPC_RMID, 0) or die'`), "onetwo")
 }

@@ -8,3 +8,5 @@ const (
 )
 
 func addOwnCalls(map[uint32]fileCall) {}
+
+func ipcCalls() map[uint32]ipcKind { return nil }

@@ -120,7 +120,7 @@ func filterRules(view View, namespaces bool, landlock int) map[uint32]block {
 	return rules
 }
 
-// addSharedRules does what the network and PID namespaces would.
+// addSharedRules does what the network, IPC and PID namespaces would.
 func addSharedRules(rules map[uint32]block, landlock int) {
 	const typeMask = 0xf
 	tcp := choose(1, typeMask, map[uint32]block{
@@ -138,6 +138,12 @@ func addSharedRules(rules map[uint32]block, landlock int) {
 	for number, flags := range map[uint32]int{unix.SYS_SENDTO: 3, unix.SYS_SENDMSG: 2, unix.SYS_SENDMMSG: 3} {
 		rules[number] = ifBits(flags, unix.MSG_FASTOPEN, fail(unix.EOPNOTSUPP), allow()) // it connects as it sends
 	}
+	for number := range ipcCalls() {
+		rules[number] = notify()
+	}
+	// Hardly any program needs POSIX message queues, whose names all programs share.
+	rules[unix.SYS_MQ_OPEN] = fail(unix.ENOSYS)
+	rules[unix.SYS_MQ_UNLINK] = fail(unix.ENOSYS)
 	// The guard could not read an undumpable command's arguments, so this succeeds and does nothing.
 	rules[unix.SYS_PRCTL] = choose(0, whole, map[uint32]block{unix.PR_SET_DUMPABLE: fail(0)}, allow())
 	if landlock >= landlockScopes {

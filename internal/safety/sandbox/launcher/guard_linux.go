@@ -38,6 +38,14 @@ type notice struct {
 	arguments [6]uint64
 }
 
+// A response is the kernel's seccomp_notif_resp.
+type response struct {
+	id    uint64
+	value int64
+	errno int32
+	flags uint32
+}
+
 // An answer is zero for a call that the guard has made, an error number, or one of these.
 const (
 	proceed  = ^unix.Errno(0)
@@ -66,6 +74,7 @@ func (g *guard) watch() {
 	defer pending.Wait()
 	// Running on the caller's core makes an answer several times faster, from Linux 6.6.
 	_ = unix.IoctlSetInt(g.notices, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	ipcKinds := ipcCalls()
 	for {
 		ready := []unix.PollFd{{Fd: int32(g.notices), Events: unix.POLLIN}}
 		if _, err := unix.Poll(ready, -1); err != nil {
@@ -78,9 +87,12 @@ func (g *guard) watch() {
 		if ready[0].Revents&unix.POLLIN == 0 || g.control(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(n)) != 0 {
 			continue
 		}
+		kind, isIPC := ipcKinds[n.number]
 		switch call, isFileCall := g.calls[n.number]; {
 		case isFileCall:
 			g.answer(n, g.judgeFiles(n, call))
+		case isIPC:
+			g.answer(n, g.judgeIPC(n, kind))
 		case n.number == unix.SYS_LISTEN:
 			g.answer(n, errnoOf(g.listen(n)))
 		case n.number == unix.SYS_CONNECT: // may wait, for the server or the user
@@ -99,21 +111,17 @@ func errnoOf(err error) unix.Errno {
 }
 
 func (g *guard) answer(n *notice, errno unix.Errno) {
-	response := struct { // seccomp_notif_resp
-		id    uint64
-		_     int64
-		errno int32
-		flags uint32
-	}{id: n.id}
 	switch errno {
 	case answered:
-		return
 	case proceed:
-		response.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+		g.send(response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE})
 	default:
-		response.errno = -int32(errno)
+		g.send(response{id: n.id, errno: -int32(errno)})
 	}
-	_ = g.control(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response)) // fails if the caller has died
+}
+
+func (g *guard) send(r response) {
+	_ = g.control(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)) // fails if the caller has died
 }
 
 // judgeSignal stands in for Landlock's signal scope, before Linux 6.12.

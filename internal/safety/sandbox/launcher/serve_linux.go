@@ -55,8 +55,9 @@ type server struct {
 	commands   commands
 	listeners  listeners
 	reporter   reporter
-	// sharedMemory outlasts a view, as the commands' names in it do.
+	// These two outlast a view, as what the commands have made does.
 	sharedMemory sharedMemory
+	ipc          ipcObjects
 	// started is in Unix nanoseconds. What a cache has gained since is taken for the commands' own.
 	started int64
 
@@ -74,7 +75,7 @@ func serve(method Method, temp string, newestLandlock int) {
 	s := &server{
 		conn: conn, namespaces: method != Shared, guarded: method != Unguarded, temp: temp,
 		landlock: min(landlockVersion(), newestLandlock), answers: map[int]chan unix.Errno{}, started: coarseNow(),
-		sharedMemory: sharedMemory{made: map[string]time.Time{}},
+		sharedMemory: sharedMemory{made: map[string]time.Time{}}, ipc: ipcObjects{made: map[ipcObject]bool{}},
 	}
 	err = s.setUp()
 	s.reply(Message{N: s.landlock}, err)

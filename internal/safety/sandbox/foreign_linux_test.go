@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -118,4 +119,18 @@ func TestCommandsShareTheSystemVObjectsThatTheyMake(t *testing.T) {
 		shmread($m, $text, 0, 3) and semop($s, pack("s!3", 0, -1, 0)) and msgrcv($q, $message, 16, 0, 0) or die;
 		print $text, unpack("x[l!] a*", $message);
 		shmctl($m, IPC_RMID, 0) and semctl($s, 0, IPC_RMID, 0) and msgctl($q, IPC_RMID, 0) or die'`), "onetwo")
+}
+
+// A limit of no processor time would end a process as surely as a signal does.
+func TestOnlyTheCommandsOwnLimitsCanBeLowered(t *testing.T) {
+	r := newRig(t)
+	r.needs("prlimit")
+	other := exec.Command("sleep", "600")
+	must(t, other.Start())
+	defer func() {
+		_ = other.Process.Kill()
+		_ = other.Wait()
+	}()
+	r.fails(fmt.Sprint("prlimit --nofile=9 --pid ", other.Process.Pid))
+	equal(t, r.works("prlimit --nofile=99 --pid $$; ulimit -n; ulimit -n 50; ulimit -n"), "99\n50\n")
 }

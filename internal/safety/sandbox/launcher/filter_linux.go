@@ -144,6 +144,7 @@ func addSharedRules(rules map[uint32]block, landlock int) {
 	// Hardly any program needs POSIX message queues, whose names all programs share.
 	rules[unix.SYS_MQ_OPEN] = fail(unix.ENOSYS)
 	rules[unix.SYS_MQ_UNLINK] = fail(unix.ENOSYS)
+	rules[unix.SYS_PRLIMIT64] = choose(0, whole, map[uint32]block{0: allow()}, notify()) // a limit can end a process
 	// The guard could not read an undumpable command's arguments, so this succeeds and does nothing.
 	rules[unix.SYS_PRCTL] = choose(0, whole, map[uint32]block{unix.PR_SET_DUMPABLE: fail(0)}, allow())
 	if landlock >= landlockScopes {

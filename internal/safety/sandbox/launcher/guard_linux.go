@@ -98,7 +98,7 @@ func (g *guard) watch() {
 		case n.number == unix.SYS_CONNECT: // may wait, for the server or the user
 			pending.Go(func() { g.answer(n, errnoOf(g.connect(n))) })
 		default:
-			g.answer(n, judgeSignal(n))
+			g.answer(n, judgeTarget(n))
 		}
 	}
 }
@@ -124,8 +124,8 @@ func (g *guard) send(r response) {
 	_ = g.control(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)) // fails if the caller has died
 }
 
-// judgeSignal stands in for Landlock's signal scope, before Linux 6.12.
-func judgeSignal(n *notice) unix.Errno {
+// judgeTarget keeps a call to the commands' own processes: a change of limits, or before Linux 6.12 a signal.
+func judgeTarget(n *notice) unix.Errno {
 	target := int(int32(n.arguments[0]))
 	if target == 0 { // its own group
 		return proceed

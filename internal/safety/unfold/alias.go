@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"chela/internal/system/config"
 	"chela/internal/system/git"
 )
@@ -31,12 +29,5 @@ func aliasOf(ctx context.Context, c call, env config.Env) string {
 	if !isShell {
 		code = "git " + alias
 	}
-	for _, arg := range args[1:] {
-		quoted, err := syntax.Quote(arg.Text, syntax.LangBash)
-		if err != nil { // it has a Hole
-			quoted = unknown
-		}
-		code += " " + quoted
-	}
-	return code
+	return code + " " + quote(args[1:])
 }

@@ -130,6 +130,9 @@ func (c call) packageScript() source {
 		if command := manifest.Scripts[prefix+name]; command != "" {
 			code.WriteString(command + "\n")
 		}
+		if prefix+name == "version" { // npm does this itself
+			code.WriteString("git commit\n")
+		}
 	}
 	return source{code: code.String(), dir: dir, folder: dir}
 }

@@ -33,7 +33,7 @@ type Line struct {
 
 // Parse unfolds a command line that starts in dir.
 func Parse(ctx context.Context, command, dir, userHome string, env config.Env) Line {
-	u := unfolder{userHome: userHome, env: env, started: map[string]int{}}
+	u := unfolder{userHome: userHome, env: env, started: map[string]int{}, runners: map[string]bool{}}
 	u.add(ctx, source{code: command, dir: dir, folder: dir})
 	return u.line
 }
@@ -43,6 +43,8 @@ type source struct {
 	code string
 	// dir is where it starts, and folder where its file lies.
 	dir, folder string
+	// wrappers counts those that it was found in the arguments of.
+	wrappers int
 }
 
 type unfolder struct {
@@ -50,13 +52,17 @@ type unfolder struct {
 	env      config.Env
 	// started counts the commands that have led to a script.
 	started map[string]int
+	// runners are the shell functions that run their arguments.
+	runners map[string]bool
 	line    Line
 }
 
 func (u *unfolder) add(ctx context.Context, from source) {
-	parsed := script.ParseAssumingCd(from.code, from.dir, u.userHome, u.env)
+	parsed := script.ParseAssumingCd(withOwnFolder(from.code, from.folder), from.dir, u.userHome, u.env)
+	functions, arrays := script.Definitions(from.code)
+	u.noteRunners(functions, from.dir)
 	u.line.Redirects = append(u.line.Redirects, parsed.Redirects...)
-	for _, part := range parsed.Parts {
+	for i, part := range parsed.Parts {
 		// A computed cd, as to the script's own folder, seldom leaves the repository.
 		if !slices.ContainsFunc(part.Dirs, filepath.IsAbs) {
 			part.Dirs = append([]string{from.dir}, part.Dirs...)
@@ -67,11 +73,29 @@ func (u *unfolder) add(ctx context.Context, from source) {
 		}
 		u.line.Parts = append(u.line.Parts, part)
 		u.follow(ctx, part, from)
+		isUnwrapped := i+1 < len(parsed.Parts) && parsed.Parts[i+1].Outer == part
+		if isUnwrapped || from.wrappers == mostWrappers {
+			continue
+		}
+		commands := u.wrapped(part)
+		if part.Words[0].Text == script.Hole && len(part.Words) == 1 { // as "${command[@]}" is
+			for _, array := range arrays {
+				commands = append(commands, strings.ReplaceAll(array, "\n", " "))
+			}
+			arrays = nil
+		}
+		for _, command := range commands {
+			u.add(ctx, source{code: command, dir: knownDir(part), folder: from.folder, wrappers: from.wrappers + 1})
+		}
 	}
 }
 
+func knownDir(part *script.Part) string {
+	return part.Dirs[slices.IndexFunc(part.Dirs, filepath.IsAbs)]
+}
+
 func (u *unfolder) follow(ctx context.Context, part *script.Part, from source) {
-	dir := part.Dirs[slices.IndexFunc(part.Dirs, filepath.IsAbs)]
+	dir := knownDir(part)
 	key := dir + " " + strings.Join(script.Texts(part.Words), " ")
 	if u.started[key] >= mostRepeats || u.line.Cut {
 		return

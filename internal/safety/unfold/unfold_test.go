@@ -85,6 +85,15 @@ func TestAScriptIsFollowed(t *testing.T) {
 		"one beside it":               {"bin/ship.sh", `. "$(dirname "$0")/lib.sh"; git push`, "bin/ship.sh", "tag push"},
 		"after a computed cd":         {"ship.sh", "git push", `cd "$(pwd -P)" && ./ship.sh`, "push"},
 		"git in a variable":           {"ship.sh", "GIT=${GIT:-git}; $GIT push", "./ship.sh", "push"},
+		"a function that runs it":     {"ship.sh", `run() { echo "+ $*"; "$@"; }; run git add -A; run git push`, "./ship.sh", "add push"},
+		"one inside another":          {"ship.sh", `run() { "$@"; }; function retry { shift; run "$@"; }; retry 3 run sh bin/lib.sh`, "./ship.sh", "tag"},
+		"one that evaluates it":       {"ship.sh", `run() { eval "$1"; }; run "git push $REMOTE"`, "./ship.sh", "push"},
+		"one that only prints it":     {"ship.sh", `die() { echo "$@"; exit; }; die "git push failed"; echo git push`, "./ship.sh", ""},
+		"one that is given itself":    {"ship.sh", `run() { "$@"; }; ` + strings.Repeat("run ", 200) + "git push", "./ship.sh", ""},
+		"an optional echo":            {"ship.sh", `${DRY_RUN:+echo} git add .; [ "$1" ] && DRY=echo; $DRY git push`, "./ship.sh", "add push"},
+		"an array":                    {"ship.sh", "cmd=(git\n push); \"${cmd[@]}\"", "./ship.sh", "push"},
+		"a program that wraps it":     {"ship.sh", "git push", "direnv exec . git add .; op run -- ./ship.sh", "add push"},
+		"npm's own commit":            {"package.json", `{"scripts":{"version":"git add -A","postversion":"git push"}}`, "npm version patch", "add commit push"},
 		"another package's":           {"sub/package.json", `{"scripts":{"test":"git push"}}`, "npm --prefix sub t", "push"},
 		"an alias":                    {".gitconfig", "[alias]\np = push", "git p origin", "p push"},
 		"an alias for the shell":      {".gitconfig", "[alias]\np = \"!f() { git add .; git push; }; f\"", "git p", "p add push"},
@@ -104,5 +113,24 @@ func TestAScriptIsFollowed(t *testing.T) {
 				t.Errorf("git is told to %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestAScriptKnowsItsOwnFolder(t *testing.T) {
+	for _, change := range []string{
+		`cd "$(dirname "$0")/.."`,
+		`cd "${0%/*}"/..`,
+		`ROOT="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"; cd "$ROOT"`,
+		`HERE=$( cd -- "$( dirname -- "$0" )" &> /dev/null && pwd -P ); cd "$HERE/.."`,
+	} {
+		dir := t.TempDir()
+		path := filepath.Join(dir, "app", "bin", "ship.sh")
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(change+"\ngit push"), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		parts := Parse(t.Context(), "app/bin/ship.sh", dir, dir, nil).Parts
+		if got, want := parts[len(parts)-1].Dirs, []string{filepath.Join(dir, "app")}; !slices.Equal(got, want) {
+			t.Errorf("after %s, git runs in %q, want %q", change, got, want)
+		}
 	}
 }

@@ -116,6 +116,8 @@ type Request struct {
 	Text   string      `json:"text,omitzero"`
 	Images []Image     `json:"images,omitzero"`
 	Answer *Answer     `json:"answer,omitzero"`
+	// Input follows a prompt as piped text does, such as a file that an editor has attached.
+	Input string `json:"input,omitzero"`
 	// Quoted follows a prompt as somebody else's words, such as a forwarded message. They are data, and never become memory.
 	Quoted string `json:"quoted,omitzero"`
 	// Note is a front end's remark for the model, which the user is not shown.

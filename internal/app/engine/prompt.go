@@ -32,6 +32,7 @@ func (c *Conversation) submitPrompt(ctx context.Context, req protocol.Request) e
 	if err != nil {
 		return err
 	}
+	c.preface.addInput(req.Input)
 	return c.sayAfterHooks(ctx, req.ID, req.Text, append(parts, asides(req)...))
 }
 
@@ -76,6 +77,7 @@ func (c *Conversation) sayAfterHooks(ctx context.Context, requestID, typed strin
 	kind := protocol.KindPrompt
 	whole := typed
 	if input := c.preface.takeInput(); input != "" {
+		input = c.maskAsOutput(ctx, input)
 		whole = strings.TrimSpace(typed + "\n\n" + input)
 		parts = append(parts, protocol.TextPart(input))
 		if typed == "" {
@@ -87,8 +89,8 @@ func (c *Conversation) sayAfterHooks(ctx context.Context, requestID, typed strin
 	if len(parts) == 0 {
 		return protocol.Errorf(protocol.Invalid, "the prompt is empty")
 	}
-	// A pasted or piped log can hold the project's secrets. A typed line need not wait for the search.
-	if strings.Contains(whole, "\n") || kind == protocol.KindPiped {
+	// A pasted log can hold the project's secrets. A typed line need not wait for the search.
+	if strings.Contains(typed, "\n") {
 		c.LearnSecrets(ctx)
 	}
 	hooksSay := c.hooks.UserPromptSubmit(ctx, c.Project.Masker.MaskKnown(whole))
@@ -108,6 +110,13 @@ func (c *Conversation) sayAfterHooks(ctx context.Context, requestID, typed strin
 		RequestID: cmp.Or(requestID, protocol.NewRequestID()),
 		User:      protocol.User{Typed: typed, Message: message},
 	})
+}
+
+// maskAsOutput masks text as a tool's result is masked. Nobody has read what a pipe or an editor hands over.
+func (c *Conversation) maskAsOutput(ctx context.Context, text string) string {
+	c.LearnSecrets(ctx)
+	c.env.Shell.LearnOldSecrets(ctx)
+	return c.Project.Masker.Mask(text)
 }
 
 // LearnSecrets reads the workspace's secret files, for text that is shown before any tool call has done so.

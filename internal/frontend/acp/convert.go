@@ -13,6 +13,7 @@ import (
 	"chela/internal/format/picture"
 	"chela/internal/format/words"
 	"chela/internal/protocol"
+	"chela/internal/safety/secret"
 )
 
 func userRequest(blocks []sdk.ContentBlock) (protocol.Request, error) {
@@ -41,8 +42,14 @@ func userRequest(blocks []sdk.ContentBlock) (protocol.Request, error) {
 			return request, protocol.Errorf(protocol.Invalid, "a prompt can hold text, images and files, but no audio")
 		}
 	}
-	request.Text = strings.TrimSpace(request.Text) + attached
+	request.Text = strings.TrimSpace(request.Text)
+	request.Input = strings.TrimSpace(attached)
 	return request, nil
+}
+
+// commandLine makes the attached files arguments. Those count as typed, where only known secrets are masked, so shapes are masked here.
+func commandLine(request protocol.Request) string {
+	return strings.TrimSpace(request.Text + "\n\n" + secret.NewMasker(nil).Mask(request.Input))
 }
 
 func location(uri string) string {

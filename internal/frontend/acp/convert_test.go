@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	sdk "github.com/coder/acp-go-sdk"
+
 	"chela/internal/protocol"
 )
 
@@ -65,5 +67,17 @@ func TestAnAnswerIsSentOnceHoweverItStreamed(t *testing.T) {
 			shown, _ := json.Marshal(c.previews)
 			t.Errorf("after %s: %q", shown, got)
 		}
+	}
+}
+
+func TestAnAttachedFileIsNotTakenForTypedText(t *testing.T) {
+	token := "ghp_" + strings.Repeat("Ab3xZ9", 6)
+	file := sdk.EmbeddedResourceResource{TextResourceContents: &sdk.TextResourceContents{Uri: "untitled:1", Text: "login(" + token + ")"}}
+	request, err := userRequest([]sdk.ContentBlock{sdk.TextBlock("/explain"), sdk.ResourceBlock(file)})
+	if err != nil || request.Text != "/explain untitled:1" || !strings.Contains(request.Input, "login(") {
+		t.Errorf("want the file's name typed, and its text as input; got %+v, %v", request, err)
+	}
+	if line := commandLine(request); !strings.Contains(line, "login([chela-masked:") {
+		t.Errorf("want the file in a command's line, with its token masked; got %q", line)
 	}
 }

@@ -137,7 +137,7 @@ func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.St
 	defer func() { s.stopWatching = s.conversation.Watch(s.handle) }()
 	var outcome client.Outcome
 	if s.isCommand(request.Text) {
-		outcome, err = s.conversation.Command(ctx, request.Text, s.handle)
+		outcome, err = s.conversation.Command(ctx, commandLine(request), s.handle)
 	} else {
 		outcome, err = s.conversation.Prompt(ctx, request, s.handle)
 	}

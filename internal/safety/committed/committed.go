@@ -72,9 +72,12 @@ func (l *Learner) Learn(ctx context.Context, command, dir string, progress func(
 		}
 	}
 	if slices.ContainsFunc(line.Parts, mayRunGit) {
-		l.search(ctx, dir, glance)
+		l.Glance(ctx, dir)
 	}
 }
+
+// Glance reads all of a short history, and the newest part of a long one.
+func (l *Learner) Glance(ctx context.Context, dir string) { l.search(ctx, dir, glance) }
 
 // learnFor reads all of a short history, and of a long one what a git command needs.
 func (l *Learner) learnFor(ctx context.Context, dir string, part *script.Part, filtered bool, progress func(text string)) {

@@ -2,6 +2,7 @@
 package shell
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"sync"
@@ -64,6 +65,9 @@ func New(box *sandbox.Sandbox, o Options) *Shell {
 		interpreter: sync.OnceValues(func() (interpreter, error) { return findInterpreter(o.Env) }),
 	}
 }
+
+// LearnOldSecrets is for the output of a program that ran elsewhere, and may have run git.
+func (s *Shell) LearnOldSecrets(ctx context.Context) { s.committed.Glance(ctx, s.Places.Workspace) }
 
 // A Session is one agent's use of the shell: its current folder, and what its
 // commands leave to later ones.

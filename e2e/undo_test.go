@@ -34,6 +34,7 @@ func TestUndoInARenamedFolderSaysTheWayBack(t *testing.T) {
 	}
 	original := b.dir
 	moveTo(original + "-v2")
+	contains(t, b.ok("-r", id, "-p", "/diff"), "Turn 1 changed files in "+original)
 	contains(t, b.run("undo").exits(1).stderr, "nothing to undo", "If it was "+original+", move it back")
 	contains(t, b.run("-r", id, "-p", "/undo").exits(2).stderr, "nothing was undone", "move it back", "/rewind 1 conversation")
 	moveTo(original)

@@ -155,6 +155,59 @@ func TestAConversationStaysInItsWorktreeUntilThatIsApplied(t *testing.T) {
 	contains(t, b.ok("worktrees", "apply"), "no changes")
 }
 
+func TestAnApplyThatIsUndoneCanBeMadeAgain(t *testing.T) {
+	needs(t, "git")
+	t.Parallel()
+	b := newBox(t, shellCall("sed -i.old 1s/a/A/ notes; rm notes.old old; echo one >new"), llmtest.Say("done"), shellCall("echo two >>new"), llmtest.Say("done"))
+	b.write("notes", "a\nb\nc\nd\n")
+	b.write("old", "old\n")
+	b.sh(commitAll)
+	b.ok("--worktree", "-p", "first")
+	b.ok("worktrees", "apply")
+	b.ok("undo")
+	b.ok("redo")
+	contains(t, b.ok("worktrees", "apply"), "no changes")
+	b.ok("undo")
+	name := strings.TrimSpace(b.sh("ls ~/.chela/worktrees"))
+	contains(t, b.run("worktrees", "remove", name).exits(2).stderr, "not brought in")
+
+	b.write("notes", "a\nb\nc\nmine\n")
+	b.ok("-c", "-p", "second")
+	b.ok("worktrees", "apply")
+	undoEqual(t, "the files after the second apply", b.sh("ls; cat new notes"), "new\nnotes\none\ntwo\nA\nb\nc\nmine\n")
+	b.sh("rm new") // which is the user's own change, and so stays
+	contains(t, b.ok("worktrees", "apply"), "no changes")
+}
+
+func TestAConversationKeepsItsWorktreeWhereverItIsResumed(t *testing.T) {
+	needs(t, "git")
+	t.Parallel()
+	b := newBox(t)
+	b.write("sub/file", "text\n")
+	b.sh(commitAll)
+	root := b.dir
+	add := func(word string, args ...string) outcome {
+		b.model.Add(shellCall("echo "+word+" >>notes"), llmtest.Say("done"))
+		return b.run(append(args, "-p", "go")...).exits(0)
+	}
+	id := add("one", "--worktree", "--output-format", "json").result().SessionID
+	b.dir = root + "/sub"
+	add("two", "-r", id)
+
+	b.dir = root + "-renamed"
+	check(t, os.Rename(root, b.dir))
+	contains(t, b.run("worktrees", "apply", strings.TrimSpace(b.sh("ls ~/.chela/worktrees"))).stderr, "move it back")
+	b.model.Add(llmtest.Say("done"))
+	contains(t, b.run("-r", id, "-p", "go").exits(0).stderr, "does not go on in its worktree")
+	check(t, os.Rename(b.dir, root))
+
+	b.dir = root
+	add("three", "-r", id)
+	undoEqual(t, "git's status before the apply", b.sh("git status -s"), "")
+	b.ok("worktrees", "apply")
+	undoEqual(t, "the notes", b.read("notes"), "one\ntwo\nthree\n")
+}
+
 func TestAWorktreeNeedsARepository(t *testing.T) {
 	t.Parallel()
 	contains(t, newBox(t).run("--worktree", "-p", "go").exits(2).stderr, "a repository with a commit")

@@ -113,20 +113,28 @@ func undoHere(ctx context.Context, c *engine.Conversation, git bool) (protocol.R
 // takeBack is Undo in an open conversation. That may have been resumed in another
 // folder, from where the files of its earlier turns are out of reach.
 func takeBack(ctx context.Context, c *engine.Conversation, step checkpoint.Step) (*checkpoint.Report, error) {
+	if turn, found := changedElsewhere(c, step.Turns); found && step.Files && len(step.Turns) > 0 {
+		return nil, protocol.Errorf(protocol.Invalid, "nothing was undone: turn %d changed files in %s. %s. `/rewind %d conversation` takes back only the conversation",
+			turn.Number, turn.Workspace, wayBack(c.ID, turn.Workspace), slices.Min(step.Turns))
+	}
+	return Undo(ctx, c.Checkpoints, c.Log, step)
+}
+
+// changedElsewhere finds the newest of some turns, or with nil of all, whose changes stand in another folder.
+func changedElsewhere(c *engine.Conversation, turns []int) (newest session.Turn, found bool) {
 	changedIn := map[string]map[int]bool{}
 	for _, turn := range slices.Backward(c.Log.State().Shown) {
-		if !step.Files || turn.Workspace == c.Project.Places.Workspace || !slices.Contains(step.Turns, turn.Number) {
+		if turn.Workspace == c.Project.Places.Workspace || turns != nil && !slices.Contains(turns, turn.Number) {
 			continue
 		}
 		if changedIn[turn.Workspace] == nil {
 			changedIn[turn.Workspace] = checkpoint.StandingTurns(c.Project.Places.Home, turn.Workspace, c.ID)
 		}
 		if changedIn[turn.Workspace][turn.Number] {
-			return nil, protocol.Errorf(protocol.Invalid, "nothing was undone: turn %d changed files in %s. %s. `/rewind %d conversation` takes back only the conversation",
-				turn.Number, turn.Workspace, wayBack(c.ID, turn.Workspace), slices.Min(step.Turns))
+			return turn, true
 		}
 	}
-	return Undo(ctx, c.Checkpoints, c.Log, step)
+	return newest, false
 }
 
 // wayBack says how to undo a turn that ran in another folder. Checkpoints go by the folder's path.
@@ -249,7 +257,11 @@ func diff(ctx context.Context, c *engine.Conversation, arg string) (protocol.Rep
 	}
 	c.LearnSecrets(ctx)
 	text, err := c.Checkpoints.Diff(ctx, c.ID, turns...)
-	if err == nil && text == "" {
+	elsewhere, isPartial := changedElsewhere(c, turns)
+	switch {
+	case isPartial:
+		text = fmt.Sprintf("Turn %d changed files in %s. Only the changes in this folder are shown.\n%s", elsewhere.Number, elsewhere.Workspace, text)
+	case err == nil && text == "":
 		return plain("%s has changed no file.", subject)
 	}
 	return protocol.Reply{Text: text, Format: protocol.Diff}, err

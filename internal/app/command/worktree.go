@@ -100,6 +100,10 @@ func applyWorktree(ctx context.Context, call *engine.Call, p *project.Project) (
 	if tree.Agent != "" && tree.InUse() {
 		return protocol.Reply{}, protocol.Errorf(protocol.Busy, "the agent %s is still working in %s", tree.Agent, tree.Name)
 	}
+	if !workspace.IsFolder(tree.OriginWorkspace()) {
+		return protocol.Reply{}, protocol.Errorf(protocol.NotFound, "%s, which %s was copied from, is gone. If it was moved, move it back to that path. The work is in %s",
+			tree.OriginWorkspace(), tree.Name, tree.Root)
+	}
 	caller := call.Caller
 	caller.Dir = tree.OriginWorkspace()
 	origin, err := project.Load(caller, nil)
@@ -152,14 +156,14 @@ func (f undoableFolder) MayChange(path string) bool {
 }
 
 // Protect implements worktree.Destination.
-func (f undoableFolder) Protect(ctx context.Context, paths []string) (done func(), err error) {
+func (f undoableFolder) Protect(ctx context.Context, paths []string) (id string, done func(), err error) {
 	p := f.project
 	if c := f.call.Conversation; c != nil && c.Places() == p.Places {
 		return c.Protect(ctx, paths)
 	}
 	unlock, err := workspace.New(p.Places, p.Env).Lock(ctx, paths...)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	store := checkpointsIn(p)
 	turn := store.Begin("", 0)
@@ -173,9 +177,9 @@ func (f undoableFolder) Protect(ctx context.Context, paths []string) (done func(
 	written, err := turn.Protect(ctx, checkpoint.Call{Writes: paths})
 	if err != nil {
 		end()
-		return nil, err
+		return "", nil, err
 	}
-	return func() {
+	return turn.ID(), func() {
 		written()
 		end()
 	}, nil

@@ -41,6 +41,16 @@ func (ch *changes) running() *checkpoint.Turn {
 	return ch.turn
 }
 
+// checkpointID names the checkpoint that changes go into now. It is "" between protected calls.
+func (ch *changes) checkpointID() string {
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	if turn := cmp.Or(ch.turn, ch.ownCall); turn != nil {
+		return turn.ID()
+	}
+	return ""
+}
+
 func (ch *changes) endTurn() {
 	changed := ch.end(ch.running())
 	ch.mu.Lock()

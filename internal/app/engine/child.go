@@ -36,17 +36,17 @@ func (a *agentInstance) MayChange(path string) bool {
 }
 
 // Protect implements worktree.Destination.
-func (a *agentInstance) Protect(ctx context.Context, paths []string) (done func(), err error) {
+func (a *agentInstance) Protect(ctx context.Context, paths []string) (checkpoint string, done func(), err error) {
 	unlock, err := a.env.Files.Lock(ctx, paths...)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	written, err := a.ProtectChange(ctx, agent.Change{Writes: slices.Clone(paths)})
 	if err != nil {
 		unlock()
-		return nil, err
+		return "", nil, err
 	}
-	return func() {
+	return a.conversation.changes.checkpointID(), func() {
 		written()
 		unlock()
 	}, nil

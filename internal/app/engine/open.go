@@ -88,6 +88,9 @@ func (c *Conversation) openLog() (*session.Log, error) {
 	if log.Damaged > 0 {
 		c.warnings = append(c.warnings, fmt.Sprintf("%d damaged lines of %s were passed over.", log.Damaged, log.Path()))
 	}
+	if err := c.returnToOrigin(log.State()); err != nil {
+		return nil, errors.Join(err, log.Close())
+	}
 	if err := c.noteMove(log); err != nil {
 		return nil, errors.Join(err, log.Close())
 	}

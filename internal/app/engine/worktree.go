@@ -35,15 +35,22 @@ func rulesIn(tree *worktree.Tree, origin *policy.Policy, p *project.Project, add
 func (c *Conversation) enterWorktree(ctx context.Context, state session.State) error {
 	p := c.Project
 	c.rules = p.Policy
-	logged := loggedOptions(state)
-	name := logged.Worktree
-	if logged.Workspace != p.Places.Workspace {
-		name = "" // it is a copy of another folder
+	tree, err := c.earlierWorktree(state)
+	if err != nil {
+		return err
 	}
-	if name == "" && !c.Request.Worktree {
+	if tree != nil && tree.OriginWorkspace() != p.Places.Workspace {
+		c.warnings = append(c.warnings, fmt.Sprintf("It does not go on in its worktree, which is a copy of %s. %s", tree.Origin, tree.Advice()))
+		tree = nil
+	}
+	switch {
+	case tree != nil:
+		err = tree.Use()
+	case c.Request.Worktree, c.lostWorktree(state):
+		tree, err = c.newWorktree(ctx)
+	default:
 		return nil
 	}
-	tree, err := c.openWorktree(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -59,18 +66,63 @@ func (c *Conversation) enterWorktree(ctx context.Context, state session.State) e
 	return nil
 }
 
-// openWorktree makes a new one if there is none of that name.
-func (c *Conversation) openWorktree(ctx context.Context, name string) (*worktree.Tree, error) {
+// earlierWorktree is the one that the conversation has worked in, or nil. A copy of this repository comes first.
+func (c *Conversation) earlierWorktree(state session.State) (*worktree.Tree, error) {
 	p := c.Project
-	if name != "" {
+	if state.Seq == 0 {
+		return nil, nil
+	}
+	// The log forgets the name while the conversation goes on elsewhere.
+	trees := slices.DeleteFunc(worktree.List(p.Places.Home, p.Env), func(tree *worktree.Tree) bool {
+		return tree.Conversation != state.ID || tree.Agent != ""
+	})
+	if name := loggedOptions(state).Worktree; name != "" {
 		tree, err := worktree.Open(p.Places.Home, p.Env, name)
 		if err == nil {
-			return tree, tree.Use()
-		}
-		if protocol.CodeOf(err) != protocol.NotFound {
+			trees = slices.Insert(trees, 0, tree)
+		} else if protocol.CodeOf(err) != protocol.NotFound {
 			return nil, err
 		}
 	}
+	if len(trees) == 0 {
+		return nil, nil
+	}
+	return trees[max(0, slices.IndexFunc(trees, c.isInRepositoryOf))], nil
+}
+
+func (c *Conversation) isInRepositoryOf(tree *worktree.Tree) bool {
+	root := c.Project.Places.Root
+	return root == tree.Origin || root == tree.Root
+}
+
+// lostWorktree holds if the user has removed the one that the conversation had here. It then gets a new one.
+func (c *Conversation) lostWorktree(state session.State) bool {
+	logged := loggedOptions(state)
+	return logged.Worktree != "" && logged.Workspace == c.Project.Places.Workspace
+}
+
+// returnToOrigin has a conversation go on in its worktree from wherever in the repository it is resumed.
+func (c *Conversation) returnToOrigin(state session.State) error {
+	tree, err := c.earlierWorktree(state)
+	if err != nil || tree == nil || !c.isInRepositoryOf(tree) {
+		return err
+	}
+	origin := tree.OriginWorkspace()
+	if origin == c.Project.Places.Workspace || !isRealFolder(origin) {
+		return nil
+	}
+	req := &c.Request
+	req.AddDirs, err = resolveDirs(c.Project, req.AddDirs)
+	if err != nil {
+		return err
+	}
+	req.Dir = origin
+	c.Project, err = project.Load(req.Caller, req.AddDirs)
+	return err
+}
+
+func (c *Conversation) newWorktree(ctx context.Context) (*worktree.Tree, error) {
+	p := c.Project
 	source := worktree.Source{Places: p.Places, Env: p.Env, Hidden: p.Policy.HiddenFromModel}
 	tree, err := worktree.New(ctx, source, worktree.Owner{Conversation: c.ID})
 	if err != nil {

@@ -77,10 +77,10 @@ func (p *parent) Connect(context.Context, string) (*provider.Connection, error) 
 	return nil, errors.New("no such model")
 }
 
-func (p *parent) Protect(_ context.Context, paths []string) (func(), error) {
+func (p *parent) Protect(_ context.Context, paths []string) (string, func(), error) {
 	p.mu.Lock()
 	p.protected = append(p.protected, paths...)
-	return p.mu.Unlock, nil
+	return "", p.mu.Unlock, nil
 }
 
 func (p *parent) Notify(texts ...string) {

@@ -17,7 +17,8 @@ type Destination interface {
 	// MayChange is false for a path that the rules close or guard.
 	MayChange(path string) bool
 	// Protect returns once changes to exactly these paths can be undone, and holds off other writers until done.
-	Protect(ctx context.Context, paths []string) (done func(), err error)
+	// checkpoint is the id of the checkpoint.Turn that they go into.
+	Protect(ctx context.Context, paths []string) (checkpoint string, done func(), err error)
 }
 
 // Apply brings the worktree's changes into its origin, merged with what has changed
@@ -47,11 +48,12 @@ func (t *Tree) Apply(ctx context.Context, to Destination) (Report, error) {
 	if len(paths) == 0 {
 		return report, nil
 	}
-	done, err := to.Protect(ctx, paths)
+	checkpoint, done, err := to.Protect(ctx, paths)
 	if err != nil {
 		return report, err
 	}
 	defer done()
+	found.base.checkpoint = checkpoint
 	ctx = context.WithoutCancel(ctx) // half of a change is of no use to anyone
 	for _, name := range names {
 		if err := t.applyOne(ctx, name, found.base, &report); err != nil {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"chela/internal/store/checkpoint"
 	"chela/internal/system/safefile"
 )
 
@@ -21,6 +22,8 @@ const (
 // where commands could change it and untracked files do not belong.
 type base struct {
 	folder string
+	// checkpoint is the one in the origin that holds the changes which are being noted. It is empty while copying.
+	checkpoint string
 	// mu lets several cores call set at once.
 	mu      sync.Mutex
 	entries map[string]entry
@@ -34,6 +37,9 @@ type entry struct {
 	IsText bool  `json:"text,omitzero"`
 	Offset int64 `json:"offset,omitzero"`
 	Size   int64 `json:"size,omitzero"`
+	// Earlier holds again once the Checkpoint that brought this version back is undone.
+	Earlier    *entry `json:"earlier,omitzero"`
+	Checkpoint string `json:"checkpoint,omitzero"`
 }
 
 func (t *Tree) loadBase() (*base, error) {
@@ -42,18 +48,27 @@ func (t *Tree) loadBase() (*base, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b, json.Unmarshal(encoded, &b.entries)
+	if err := json.Unmarshal(encoded, &b.entries); err != nil {
+		return nil, err
+	}
+	isUndone := checkpoint.Undone(t.home, t.OriginWorkspace())
+	for name, noted := range b.entries {
+		for noted.Earlier != nil && isUndone[noted.Checkpoint] {
+			noted = *noted.Earlier
+			b.entries[name] = noted
+		}
+	}
+	return b, nil
 }
 
 // set notes a file. save has to follow.
 func (b *base) set(name string, f file) (err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if f.Kind == absent {
-		delete(b.entries, name)
-		return nil
+	noted := entry{state: f.state, IsText: f.isText, Checkpoint: b.checkpoint}
+	if b.checkpoint != "" {
+		noted.Earlier = new(b.entries[name])
 	}
-	noted := entry{state: f.state, IsText: f.isText}
 	if f.isText {
 		noted.Size = int64(len(f.content))
 		noted.Offset, err = b.addText(f.content)

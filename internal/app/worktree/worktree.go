@@ -49,6 +49,7 @@ type Tree struct {
 	// Reported says that the user has been told that it holds work.
 	Reported bool `json:"reported,omitzero"`
 
+	home   config.Home
 	folder string
 	env    config.Env
 	lock   *flock.Flock
@@ -74,7 +75,7 @@ type Source struct {
 func New(ctx context.Context, source Source, owner Owner) (*Tree, error) {
 	name := strings.ToLower(rand.Text()[:8])
 	places := source.Places
-	t := &Tree{Version: version, Name: name, Created: time.Now().UTC(), Origin: places.Root, Owner: owner, env: source.Env}
+	t := &Tree{Version: version, Name: name, Created: time.Now().UTC(), Origin: places.Root, Owner: owner, home: places.Home, env: source.Env}
 	var err error
 	t.Commit, err = t.git(ctx, places.Root, "rev-parse", "--verify", "HEAD")
 	if own, _ := git.Dirs(places.Root); err != nil || own == "" {
@@ -163,7 +164,7 @@ func (t *Tree) save() error {
 // Open reads a worktree's record. It fails with protocol.NotFound if there is none.
 func Open(home config.Home, env config.Env, name string) (*Tree, error) {
 	name = strings.TrimPrefix(strings.ToLower(name), "chela/")
-	t := &Tree{folder: home.Path("worktrees", filepath.Base(name)), env: env}
+	t := &Tree{home: home, folder: home.Path("worktrees", filepath.Base(name)), env: env}
 	record, err := os.ReadFile(filepath.Join(t.folder, recordFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, protocol.Errorf(protocol.NotFound, "there is no worktree %q; `chela worktrees` lists them", name)

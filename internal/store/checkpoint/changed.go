@@ -11,17 +11,30 @@ import (
 // It reads the history alone, so the folder may be gone.
 func StandingTurns(home config.Home, dir, session string) map[int]bool {
 	standing := map[int]bool{}
-	h, err := Open(config.Places{Home: home, Workspace: dir}, nil, Options{}).history()
-	if err != nil { // what cannot be read cannot be undone there either
-		return standing
-	}
-	for _, turn := range h.turns {
+	for _, turn := range turnsIn(home, dir) {
 		mayHaveChanged := turn.Files > 0 || turn.changed && !turn.ended
 		if turn.Session == session && mayHaveChanged && !turn.FilesUndone {
 			standing[turn.Turn] = true
 		}
 	}
 	return standing
+}
+
+// Undone has the ids of the turns whose files are taken back now in a folder.
+func Undone(home config.Home, dir string) map[string]bool {
+	undone := map[string]bool{}
+	for _, turn := range turnsIn(home, dir) {
+		undone[turn.id] = turn.FilesUndone
+	}
+	return undone
+}
+
+func turnsIn(home config.Home, dir string) []*Past {
+	h, err := Open(config.Places{Home: home, Workspace: dir}, nil, Options{}).history()
+	if err != nil { // what cannot be read cannot be undone there either
+		return nil
+	}
+	return h.turns
 }
 
 // Changed names the files that a turn has changed, in this process or in an earlier one.

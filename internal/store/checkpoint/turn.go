@@ -46,6 +46,9 @@ func (s *Store) Begin(session string, turn int) *Turn {
 	return s.begin(entry{Session: session, Turn: turn})
 }
 
+// ID is what Undone knows it by.
+func (t *Turn) ID() string { return t.entry.ID }
+
 func (s *Store) begin(e entry) *Turn {
 	e.Op = opTurn
 	e.Time = time.Now().UTC()

@@ -24,6 +24,8 @@ func (r ref) title() string {
 	return strings.NewReplacer("refs/heads/", "branch ", "refs/tags/", "tag ").Replace(r.Name)
 }
 
+func (r repository) configPath() string { return filepath.Join(string(r.Dir), "config") }
+
 func shortValue(value string) string {
 	if isObjectID(value) {
 		return value[:8]
@@ -67,6 +69,9 @@ func (r *restorer) describe(repo repository) []string {
 	}
 	for _, entry := range repo.Stashes {
 		lines = append(lines, fmt.Sprintf("stash %q was dropped%s", entry.Message, where))
+	}
+	if slices.ContainsFunc(repo.Files, func(c change) bool { return c.path() == repo.configPath() }) {
+		lines = append(lines, "the configuration was changed"+where)
 	}
 	if len(lines) > 0 {
 		return lines
@@ -157,6 +162,8 @@ func (r *restorer) restoreRepository(repo repository, d direction) {
 		if slices.ContainsFunc(lost, func(m *move) bool { return m.outcome == done }) {
 			r.report.Restored = append(r.report.Restored, r.store.show(string(repo.Dir)))
 		}
+	} else if slices.ContainsFunc(lost, func(m *move) bool { return m.outcome == done && m.path == repo.configPath() }) {
+		r.report.Restored = append(r.report.Restored, r.store.show(repo.configPath()))
 	}
 	run := r.store.gitIn(r.ctx, string(repo.Dir))
 	// Each HEAD is judged before the branches move, and follows them with its index.

@@ -14,7 +14,7 @@ git checkout -qb side; echo side > g; git add g; git commit -qm side; git checko
 echo stashed > f; git stash -qm idea; echo dirty > f; echo staged > h; git add h`
 
 func TestGitIsOfferedApart(t *testing.T) {
-	const facts = "git symbolic-ref HEAD; git for-each-ref; git stash list --format='%H %gs'; git status -s; git fsck --no-dangling; git show side:g stash:f"
+	const facts = "git symbolic-ref HEAD; git for-each-ref; git stash list --format='%H %gs'; git status -s; git config --local -l; git fsck --no-dangling; git show side:g stash:f"
 	for turn, offer := range map[string]string{
 		"git stash drop -q":      `stash "On main: idea" was dropped`,
 		"git reset -q --hard @~": "branch main moved from",
@@ -24,6 +24,7 @@ func TestGitIsOfferedApart(t *testing.T) {
 		"rm -rf .git/objects .git/refs .git/HEAD .git/index .git/logs": ".git was removed",
 		"rm -rf .git/objects": "files in .git were deleted",
 		"git reset -q":        "what was staged has changed",
+		"git config a.b c":    "the configuration was changed",
 		"git tag -d v1":       "tag v1 was deleted",
 		"git branch -qD side; git stash clear; git reflog expire --expire=now --all; git gc -q --prune=now": "branch side was deleted",
 	} {

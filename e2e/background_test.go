@@ -62,6 +62,16 @@ func (b *box) killDaemon() {
 // untilReleased is a command that runs until the test writes the file "release".
 const untilReleased = "echo ran >> started; until [ -e release ]; do sleep 0.02; done"
 
+func TestAReportPassesNoVerdictOnACommandThatDidNotEnd(t *testing.T) {
+	b := newTaskBox(t, llmtest.Call("shell", `{"command":"echo up; sleep 600","background":true}`), shellCall(untilReleased))
+	id := b.background()
+	b.awaitFile("started")
+	b.ok("stop", id)
+	contains(t, b.run("wait", id).stderr, "sleep 600 (no result)", "done (no result)")
+	b.ok("undo")
+	contains(t, b.run("wait", id).exits(2).stderr, "was taken back")
+}
+
 func TestABackgroundTaskEndsInAReport(t *testing.T) {
 	b := newTaskBox(t, shellCall("false"), llmtest.Call("write_file", object("path", "a.txt", "content", "x")), shellCall("test -f a.txt"), llmtest.Say("made it"))
 	id := b.background()

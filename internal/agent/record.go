@@ -108,6 +108,7 @@ func (r *callRun) finish(result tool.Result) {
 
 	logged := protocol.ToolResult{CallID: r.call.ID, Name: r.call.Name, Text: text, Images: result.Images, IsError: result.IsError}
 	logged.Seen = result.Seen
+	logged.Unfinished = result.Unfinished
 	if result.Advice != "" {
 		logged.Advice = "\n" + result.Advice
 	}
@@ -130,7 +131,7 @@ func (r *callRun) finish(result tool.Result) {
 // needsTellingOfSuccess is true for a small model, which takes a silent command for a failed one.
 func (r *callRun) needsTellingOfSuccess(result tool.Result) bool {
 	isSmall := r.Host.Connection().Model.Profile() == protocol.SmallProfile
-	return isSmall && !result.IsError && result.Advice == "" && r.tool != nil && r.tool.Kind == tool.KindExecute
+	return isSmall && !result.IsError && !result.Unfinished && result.Advice == "" && r.tool != nil && r.tool.Kind == tool.KindExecute
 }
 
 // Clip keeps a text's head and tail, cut between characters.

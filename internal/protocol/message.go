@@ -125,6 +125,8 @@ type ToolResult struct {
 	Text    string  `json:"text"`
 	Images  []Image `json:"images,omitzero"`
 	IsError bool    `json:"is_error,omitzero"`
+	// Unfinished says that a command was still running, or was interrupted.
+	Unfinished bool `json:"unfinished,omitzero"`
 	// Advice follows Text for the model alone, and starts with its own separator. The user never reads it.
 	Advice string `json:"advice,omitzero"`
 	// Family and Untrusted are the traits of the tool that ran.

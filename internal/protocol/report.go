@@ -22,6 +22,8 @@ type Report struct {
 type Check struct {
 	Command string `json:"command"`
 	Passed  bool   `json:"passed"`
+	// Unfinished says that it became a background job, or was interrupted.
+	Unfinished bool `json:"unfinished,omitzero"`
 }
 
 func (c Check) String() string {
@@ -29,8 +31,11 @@ func (c Check) String() string {
 	if more {
 		command += " …"
 	}
-	if c.Passed {
+	switch {
+	case c.Passed:
 		return command + " (passed)"
+	case c.Unfinished:
+		return command + " (no result)"
 	}
 	return command + " (failed)"
 }

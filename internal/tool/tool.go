@@ -125,6 +125,8 @@ type Result struct {
 	IsError bool
 	// Advice tells the model what to do next. The user never reads it.
 	Advice string
+	// Unfinished says that a command was still running, or was interrupted.
+	Unfinished bool
 	// Truncated says that Text is a part of the output.
 	Truncated bool
 	// Untrusted marks one result as a stranger's text, where the tool's results are not all so.

@@ -64,7 +64,8 @@ func addCall(report *protocol.Report, start protocol.ToolStart, result protocol.
 		report.Checks = report.Checks[:0]
 	case kind == tool.KindExecute && start.Name == "shell":
 		report.Checks = slices.DeleteFunc(report.Checks, func(c protocol.Check) bool { return c.Command == start.Title })
-		report.Checks = append(report.Checks, protocol.Check{Command: start.Title, Passed: !result.IsError})
+		check := protocol.Check{Command: start.Title, Passed: !result.IsError && !result.Unfinished, Unfinished: result.Unfinished}
+		report.Checks = append(report.Checks, check)
 		report.Checks = report.Checks[max(0, len(report.Checks)-maxChecks):]
 	}
 }

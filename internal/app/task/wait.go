@@ -94,6 +94,9 @@ func lastResult(state session.State) (protocol.Result, error) {
 	if state.Turns == 0 {
 		return protocol.Result{}, protocol.Errorf(protocol.Invalid, "conversation %s has had no turn", state.ID)
 	}
+	if state.Turn() < state.LastTurn {
+		return protocol.Result{}, protocol.Errorf(protocol.Invalid, "the last turn of %s was taken back, and its result with it", state.ID)
+	}
 	if state.LastResult != nil && state.Outcome == state.LastResult.Status {
 		return *state.LastResult, nil
 	}

@@ -68,6 +68,8 @@ func (c *call) run(ctx context.Context, rt tool.Runtime) (tool.Result, error) {
 	case interrupted:
 		j.stop(interruptGrace)
 		c.note("Interrupted.")
+		c.report.discard()
+		return unfinished(c.result(j, true, c.notes...)), nil
 	case timedOut:
 		if c.timeout == 0 && c.jobs.checkRoom() == nil {
 			c.note("It has run for %v, and goes on in the background.", c.patience)

@@ -13,13 +13,18 @@ import (
 func (s *Shell) reportJob(j *job, notes ...string) tool.Result {
 	switch {
 	case j.stopped.Load():
-		return s.result(j, false, append(notes, "Job "+j.id+" was stopped.")...)
+		return unfinished(s.result(j, false, append(notes, "Job "+j.id+" was stopped.")...))
 	case j.running():
-		return advise(s.result(j, false, append(notes, "Job "+j.id+" is running.")...), j.advice())
+		return unfinished(advise(s.result(j, false, append(notes, "Job "+j.id+" is running.")...), j.advice()))
 	}
 	j.endTold.Store(true)
 	ending, failed := j.ending()
 	return s.result(j, failed, append(notes, "Job "+j.id+" "+ending+".")...)
+}
+
+func unfinished(result tool.Result) tool.Result {
+	result.Unfinished = true
+	return result
 }
 
 // advise adds a line for the model alone, unless the result has it already.

@@ -114,20 +114,6 @@ func TestAPipedLogIsMaskedInTheFirstPrompt(t *testing.T) {
 	contains(t, b.sh("cat ~/.chela/sessions/*/*.jsonl"), "login with [chela-masked:db_password] failed")
 }
 
-func TestAPipedPatchIsMaskedAsAToolsOutputIs(t *testing.T) {
-	t.Parallel()
-	for _, args := range [][]string{{"-p", "review this"}, {}} {
-		b := newBox(t, llmtest.Say("done"))
-		b.write("prod.tfvars", "db_password = \"maple-orbit-77\"\n")
-		b.sh("git init -q; git add -A; git -c user.name=Test -c user.email=test@example.invalid commit -qm one; git rm -q prod.tfvars")
-		token := "ghp_" + strings.Repeat("Ab3xZ9", 6)
-		b.pipe(b.sh("git diff HEAD")+"it was maple-orbit-77, and "+token, args...).exits(0)
-		log := b.sh("cat ~/.chela/sessions/*/*.jsonl")
-		contains(t, log, "it was [chela-masked:db_password]")
-		lacks(t, log+b.model.Requests()[0].Text(), "maple-orbit-77", token)
-	}
-}
-
 func TestDiffIsMaskedInAResumedConversation(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, shellCall("echo B=2 >>prod.env"), llmtest.Reply{Text: "done"})

@@ -157,7 +157,13 @@ func (a *agentInstance) Notify(texts ...string) {
 }
 
 // News is what has happened beside the model since its last call.
-func (a *agentInstance) News() []string { return a.local.News() }
+func (a *agentInstance) News() []string {
+	news := a.local.News()
+	for i, text := range news {
+		news[i] = a.gate.Masker.Mask(text) // a language server's late report quotes code
+	}
+	return news
+}
 
 // AgentNews implements agent.Host.
 func (a *agentInstance) AgentNews() []string { return a.launcher.News() }

@@ -33,7 +33,7 @@ func (c *Conversation) submitPrompt(ctx context.Context, req protocol.Request) e
 		return err
 	}
 	c.preface.addInput(req.Input)
-	return c.sayAfterHooks(ctx, req.ID, req.Text, append(parts, asides(req)...))
+	return c.sayAfterHooks(ctx, req.ID, req.Text, append(parts, c.asides(ctx, req)...))
 }
 
 func (c *Conversation) readMention(ctx context.Context, file mention.Mention, origin agent.Origin) (agent.Outcome, error) {
@@ -112,7 +112,7 @@ func (c *Conversation) sayAfterHooks(ctx context.Context, requestID, typed strin
 	})
 }
 
-// maskAsOutput masks text as a tool's result is masked. Nobody has read what a pipe or an editor hands over.
+// maskAsOutput masks text as a tool's result is masked. It is for what the user has not typed, such as a pipe's text or a hook's.
 func (c *Conversation) maskAsOutput(ctx context.Context, text string) string {
 	c.LearnSecrets(ctx)
 	c.env.Shell.LearnOldSecrets(ctx)

@@ -117,7 +117,7 @@ func (c *Conversation) extension(ctx context.Context, name, args, line string) (
 		if err != nil {
 			return protocol.Reply{}, err
 		}
-		parts := []protocol.Part{protocol.TextPart(text)}
+		parts := []protocol.Part{protocol.TextPart(c.maskAsOutput(ctx, text))}
 		for _, image := range images {
 			parts = append(parts, protocol.Part{Kind: protocol.PartImage, Image: &image})
 		}

@@ -164,3 +164,13 @@ func BenchmarkEightHours(b *testing.B) {
 		}
 	}
 }
+
+func TestQuotedWordsAreMaskedByTheirShape(t *testing.T) {
+	c := newClient(t, llmtest.NewServer(t, llmtest.Say("a failed build"))).open()
+	token := "ghp_" + strings.Repeat("Ab3xZ9", 6)
+	c.submit(protocol.Request{Type: protocol.Prompt, Text: "what is this?", Quoted: "the build failed with " + token})
+	c.ends(protocol.Done)
+	if sent := c.lastRequest().Text(); strings.Contains(sent, token) || !strings.Contains(sent, "failed with [chela-masked:") {
+		t.Errorf("the model got %q", c.lastRequest().LastUser())
+	}
+}

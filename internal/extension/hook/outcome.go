@@ -99,6 +99,23 @@ type replyJSON struct {
 // maxText bounds what one hook adds to the model's context.
 const maxText = 20_000
 
+// shown readies the hook's words for the model and the user. They are masked
+// before they are cut, since half a secret could not be recognised.
+func (o Outcome) shown(mask func(string) string) Outcome {
+	ready := func(text string) string {
+		if text == "" {
+			return ""
+		}
+		return clip(mask(text))
+	}
+	o.Context = ready(o.Context)
+	o.Reason = ready(o.Reason)
+	for i, notice := range o.Notices {
+		o.Notices[i] = ready(notice)
+	}
+	return o
+}
+
 func clip(text string) string {
 	if text = strings.TrimSpace(text); len(text) > maxText {
 		text = text[:maxText/2] + "\n[... cut ...]\n" + text[len(text)-maxText/2:]
@@ -120,7 +137,7 @@ func readReply(event Event, tool string, stdout []byte) (o Outcome) {
 	text := trimReply(stdout)
 	if !isJSONReply(stdout) {
 		if event == SessionStart || event == UserPromptSubmit {
-			o.Context = clip(text)
+			o.Context = text
 		}
 		return o
 	}
@@ -128,15 +145,15 @@ func readReply(event Event, tool string, stdout []byte) (o Outcome) {
 	if err := json.Unmarshal([]byte(text), &reply); err != nil { // the other fields are still filled
 		o.Notices = append(o.Notices, "a "+string(event)+" hook's reply has a field of the wrong type: "+err.Error())
 	}
-	o.Context = clip(reply.Specific.Context)
+	o.Context = reply.Specific.Context
 	switch strings.ToLower(cmp.Or(reply.Specific.Permission, reply.Decision)) {
 	case "block", "deny":
 		o.Blocked = true
-		o.Reason = clip(cmp.Or(reply.Specific.Reason, reply.Reason, reply.SystemMessage, "a hook gave no reason"))
+		o.Reason = cmp.Or(reply.Specific.Reason, reply.Reason, reply.SystemMessage, "a hook gave no reason")
 	case "allow", "approve":
-		o.permission, o.Reason = policy.Allow, clip(cmp.Or(reply.Specific.Reason, reply.Reason))
+		o.permission, o.Reason = policy.Allow, cmp.Or(reply.Specific.Reason, reply.Reason)
 	case "ask":
-		o.permission, o.Reason = policy.Ask, clip(reply.Specific.Reason)
+		o.permission, o.Reason = policy.Ask, reply.Specific.Reason
 	}
 	if event == PreToolUse && strings.HasPrefix(string(reply.Specific.Input), "{") {
 		o.Args = claudecode.FromInput(tool, reply.Specific.Input)
@@ -148,11 +165,11 @@ func readReply(event Event, tool string, stdout []byte) (o Outcome) {
 		}
 	}
 	if reply.SystemMessage != "" {
-		o.Notices = append(o.Notices, clip(reply.SystemMessage))
+		o.Notices = append(o.Notices, reply.SystemMessage)
 	}
 	o.Halt = reply.Continue != nil && !*reply.Continue
 	if o.Halt {
-		o.Notices = append(o.Notices, clip(cmp.Or(reply.StopReason, "a hook ended the turn")))
+		o.Notices = append(o.Notices, cmp.Or(reply.StopReason, "a hook ended the turn"))
 	}
 	if event == PermissionRequest {
 		reply.Specific.Decision.applyTo(&o)

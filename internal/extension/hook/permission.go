@@ -56,7 +56,7 @@ func (p permissionReply) applyTo(o *Outcome) {
 	case behavior == "deny":
 		o.Blocked = true
 		o.Halt = o.Halt || p.Interrupt
-		o.Reason = clip(cmp.Or(p.Message, "a hook gave no reason"))
+		o.Reason = cmp.Or(p.Message, "a hook gave no reason")
 	case behavior == "allow" && len(p.Input) > 0 && string(p.Input) != "null":
 		o.permission = policy.Ask // its yes was for another call than this one
 		o.Notices = append(o.Notices, "a PermissionRequest hook cannot change a call, so you are asked; use PreToolUse for that")

@@ -72,19 +72,19 @@ func (r *Runner) run(parent context.Context, h *Hook, tool string, stdin []byte,
 	case ctx.Err() != nil:
 		o = failed("was stopped after %s", timeout)
 	default:
-		o = failed("failed: %s", join(err.Error(), clip(string(stderr)), ": "))
+		o = failed("failed: %s", join(err.Error(), strings.TrimSpace(string(stderr)), ": "))
 	}
 	o.Notices = append(o.Notices, notices...)
-	return o
+	return o.shown(func(text string) string { return r.session.Mask(parent, text) })
 }
 
 // refusal is the outcome of exit status 2, which no reply overrules.
 func refusal(event Event, tool string, stdout, stderr []byte) (o Outcome) {
-	reason := clip(string(stderr))
+	reason := strings.TrimSpace(string(stderr))
 	if isJSONReply(stdout) {
 		o = readReply(event, tool, stdout)
 	} else {
-		reason = cmp.Or(reason, clip(string(stdout)))
+		reason = cmp.Or(reason, strings.TrimSpace(string(stdout)))
 	}
 	if !o.Blocked {
 		o.Reason = cmp.Or(reason, "a hook gave no reason")

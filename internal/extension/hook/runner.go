@@ -22,6 +22,8 @@ type Session struct {
 	Mode func() protocol.Mode
 	// History returns the messages so far, for the transcript that hooks may read. It may be nil.
 	History func() []*protocol.Message
+	// Mask hides the secrets in what a hook says. It may be nil.
+	Mask func(ctx context.Context, text string) string
 	// Unsupported is Loaded's, for the announcement of Claude Code's hooks.
 	Unsupported []string
 }
@@ -53,6 +55,9 @@ type conversation struct {
 
 // NewRunner starts nothing.
 func NewRunner(hooks []Hook, s Session) *Runner {
+	if s.Mask == nil {
+		s.Mask = func(_ context.Context, text string) string { return text }
+	}
 	r := &Runner{&conversation{hooks: hooks, session: s}, s.Places}
 	r.background, r.stop = context.WithCancel(context.Background())
 	return r

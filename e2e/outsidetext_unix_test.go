@@ -1,0 +1,79 @@
+//go:build unix
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"chela/internal/model/llmtest"
+)
+
+// These tests are of programs' output that reaches the model without being a tool's result.
+
+// madeUpToken has an issuer's shape, and no file holds it.
+var madeUpToken = "ghp_" + strings.Repeat("Ab3xZ9", 6)
+
+func TestAPipedPatchIsMaskedAsAToolsOutputIs(t *testing.T) {
+	t.Parallel()
+	for _, args := range [][]string{{"-p", "review this"}, {}} {
+		b := newBox(t, llmtest.Say("done"))
+		b.write("prod.tfvars", "db_password = \"maple-orbit-77\"\n")
+		b.sh("git init -q; git add -A; git -c user.name=Test -c user.email=test@example.invalid commit -qm one; git rm -q prod.tfvars")
+		b.pipe(b.sh("git diff HEAD")+"it was maple-orbit-77, and "+madeUpToken, args...).exits(0)
+		log := b.sh("cat ~/.chela/sessions/*/*.jsonl")
+		contains(t, log, "it was [chela-masked:db_password]")
+		lacks(t, log+b.model.Requests()[0].Text(), "maple-orbit-77", madeUpToken)
+	}
+}
+
+func TestWhatAHookSaysIsMaskedAsAToolsOutputIs(t *testing.T) {
+	t.Parallel()
+	const (
+		show    = "cat ~/said"
+		refuse  = "test -e ~/refused && exit 0; touch ~/refused; cat ~/said >&2; exit 2"
+		context = `printf '{"hookSpecificOutput": {"additionalContext": "%s"}}' "$(cat ~/said)"`
+	)
+	for _, hook := range []struct{ name, event, command string }{
+		{"at the start", "SessionStart", show},
+		{"with a prompt", "UserPromptSubmit", show},
+		{"before a call", "PreToolUse", refuse},
+		{"as context", "PostToolUse", context},
+		{"as feedback", "PostToolUse", refuse},
+		{"at the end", "Stop", refuse},
+	} {
+		t.Run(hook.name, func(t *testing.T) {
+			t.Parallel()
+			b := newBox(t, shellCall("true"), llmtest.Say("done"), llmtest.Say("done now"))
+			b.write("prod.tfvars", "db_password = \"maple-orbit-77\"\n")
+			b.sh("git init -q; git add -A; git -c user.name=Test -c user.email=test@example.invalid commit -qm one")
+			b.write("prod.tfvars", "db_password = \"cedar-comet-88\"\n")
+			b.write("~/said", "it was maple-orbit-77, is cedar-comet-88, and "+madeUpToken)
+			b.hook(hook.event, hook.command)
+			b.ok("-p", "go")
+			sent := string(b.lastRequest().Body)
+			contains(t, sent, "it was [chela-masked:db_password]")
+			lacks(t, sent+b.sh("cd ~/.chela; cat sessions/*/*.jsonl logs/tool_calls_*"), "maple-orbit-77", "cedar-comet-88", madeUpToken)
+		})
+	}
+}
+
+func TestAHooksLongTextIsMaskedBeforeItIsCut(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, llmtest.Say("done"))
+	// The cut falls after 10,000 bytes, in the middle of the token.
+	b.write("~/said", strings.Repeat("@", 9_975)+" "+madeUpToken+" "+strings.Repeat("@", 20_000))
+	b.hook("SessionStart", "cat ~/said")
+	b.ok("-p", "go")
+	contains(t, b.lastRequest().Text(), "[... cut ...]")
+	lacks(t, b.lastRequest().Text(), madeUpToken[:16])
+}
+
+func TestAServersPromptIsMaskedAsItsToolsResultsAre(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, llmtest.Say("Hello."))
+	b.addServer("s")
+	b.ok("-p", "/mcp__s__greet "+madeUpToken)
+	contains(t, b.lastRequest().LastUser(), "Greet <[chela-masked:")
+	lacks(t, b.lastRequest().Text(), madeUpToken)
+}

@@ -77,3 +77,27 @@ func TestAServersPromptIsMaskedAsItsToolsResultsAre(t *testing.T) {
 	contains(t, b.lastRequest().LastUser(), "Greet <[chela-masked:")
 	lacks(t, b.lastRequest().Text(), madeUpToken)
 }
+
+func TestALanguageServersLateReportIsMasked(t *testing.T) {
+	t.Parallel()
+	edit := llmtest.Call("edit_file", object("path", "use.ts", "old_string", "= 1", "new_string", "= token"))
+	thenWait := editAndWait(edit, "On your earlier changes")
+	b := newBoxFunc(t, func(r llmtest.Request) llmtest.Reply {
+		if r.Index == 1 {
+			return shellCall("touch ready")
+		}
+		return thenWait(r)
+	})
+	b.withServer("tsc")
+	b.write("~/.chela/config.yaml", "language_servers:\n  typescript: {command: [./server]}\n")
+	b.write("server", "#!/bin/sh\nuntil [ -e ready ]; do sleep 0.05; done\nexec tsc --lsp --stdio\n")
+	b.sh("chmod +x server")
+	b.write("tsconfig.json", "{}")
+	// The error about a literal type quotes the literal.
+	b.write("token.ts", "export const token = \""+madeUpToken+"\";\n")
+	b.write("use.ts", "import { token } from './token';\n\nexport const n: 1 = 1;\n")
+	b.ok("-p", "go")
+	sent := string(b.lastRequest().Body)
+	contains(t, sent, "On your earlier changes", "[chela-masked:")
+	lacks(t, sent, madeUpToken)
+}

@@ -107,6 +107,9 @@ func undoHere(ctx context.Context, c *engine.Conversation, git bool) (protocol.R
 	if c.Request.Interactive && len(c.Log.State().Shown) < len(state.Shown) {
 		reply.Draft = draft
 	}
+	if tree := c.Worktree(); tree != nil && err == nil && len(c.Log.State().Shown) < len(state.Shown) {
+		reply.Text += "\nThat was in the worktree. What you have applied stays in " + tree.Origin + " until the next apply."
+	}
 	return reply, err
 }
 

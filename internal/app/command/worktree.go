@@ -24,11 +24,12 @@ func worktreeCommands() []engine.Command {
 		{
 			Name: "worktrees apply", Args: "[NAME]", Help: "Merge a worktree's changes into the folder that it was copied from",
 			Details: "Without NAME it is this conversation's worktree, or this repository's only one. `chela undo` in that folder takes the changes back.",
+			Flags:   []engine.Flag{{Name: "keep-mine", Help: "where the changes clash, keep yours, and bring in the rest"}},
 			Idle:    true, Run: withProject(applyWorktree),
 		},
 		{
 			Name: "worktrees remove", Args: "NAME", Help: "Delete a worktree; its commits stay on their branch",
-			Flags: []engine.Flag{{Name: "force", Help: "also if it has changes that were not brought in"}},
+			Flags: []engine.Flag{{Name: "force", Help: "also if it has changes or folders that were not brought in"}},
 			Run:   withProject(removeWorktree),
 		},
 	}
@@ -49,12 +50,12 @@ func listWorktrees(ctx context.Context, _ *engine.Call, p *project.Project) (pro
 	var listed []listedWorktree
 	rows := [][]string{{"NAME", "CHANGED FILES", "FOR", "PATH"}}
 	for _, tree := range worktree.List(p.Places.Home, p.Env) {
-		changed, err := tree.Changed(ctx)
+		unsaved, err := tree.Unsaved(ctx)
 		item := listedWorktree{
 			Name: tree.Name, Path: tree.Root, Origin: tree.Origin, Created: tree.Created.Truncate(time.Second),
-			Owner: tree.Owner, InUse: tree.InUse(), Changed: append([]string{}, changed...),
+			Owner: tree.Owner, InUse: tree.InUse(), Changed: append([]string{}, unsaved.Files...),
 		}
-		count := strconv.Itoa(len(changed))
+		count := strconv.Itoa(len(unsaved.Files))
 		if err != nil {
 			item.Error = err.Error()
 			count = "unknown"
@@ -110,7 +111,11 @@ func applyWorktree(ctx context.Context, call *engine.Call, p *project.Project) (
 	if err != nil {
 		return protocol.Reply{}, err
 	}
-	report, err := tree.Apply(ctx, undoableFolder{origin, call})
+	onConflict := worktree.LeaveBoth
+	if call.On("keep-mine") {
+		onConflict = worktree.KeepOrigin
+	}
+	report, err := tree.Apply(ctx, undoableFolder{origin, call}, onConflict)
 	if err != nil {
 		return protocol.Reply{}, err
 	}
@@ -119,6 +124,9 @@ func applyWorktree(ctx context.Context, call *engine.Call, p *project.Project) (
 		text += "\nThe worktree's versions stay in " + tree.Root + "."
 	}
 	if len(report.Conflicts) > 0 {
+		if onConflict == worktree.LeaveBoth {
+			text += "\nMake what you want of these changes by hand, then apply again with --keep-mine."
+		}
 		return protocol.Reply{}, errors.New(text + "\n" + report.Diffs())
 	}
 	if tree.Agent == "" || !report.Complete() { // a conversation may go on in it
@@ -136,8 +144,13 @@ func removeWorktree(ctx context.Context, call *engine.Call, p *project.Project) 
 	if tree.InUse() {
 		return protocol.Reply{}, protocol.Errorf(protocol.Busy, "%s is in use; close its conversation first", tree.Name)
 	}
-	if changed, err := tree.Changed(ctx); !call.On("force") && (err != nil || len(changed) > 0) {
+	switch unsaved, err := tree.Unsaved(ctx); {
+	case call.On("force"):
+	case err != nil || len(unsaved.Files) > 0:
 		return usage("%s may hold changes that were not brought in; apply it first, or add --force to drop them", tree.Name)
+	case len(unsaved.Folders) > 0:
+		return usage("%s has folders that were not brought in: %s. Copy what you need from %s, then add --force",
+			tree.Name, words.Listing(unsaved.Folders, 10), tree.Root)
 	}
 	branch, err := tree.Remove(ctx)
 	return told(err, "Removed %s.%s", tree.Name, worktree.CommitsNote(branch))

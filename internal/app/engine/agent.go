@@ -11,6 +11,7 @@ import (
 	"chela/internal/agent/prompt"
 	"chela/internal/app/environment"
 	"chela/internal/app/subagent"
+	"chela/internal/app/worktree"
 	"chela/internal/extension/delegate"
 	"chela/internal/extension/skill/skilltool"
 	"chela/internal/model/provider"
@@ -43,6 +44,8 @@ type agentInstance struct {
 	conversation *Conversation
 	env          *environment.Environment
 	connection   atomic.Pointer[provider.Connection]
+	// checkout is the worktree that it works in, or nil.
+	checkout *worktree.Tree
 
 	config agentConfig
 	local  *environment.Local

@@ -119,6 +119,11 @@ func (ch *changes) protectCall(ctx context.Context, call checkpoint.Call) (done 
 func (a *agentInstance) ProtectChange(ctx context.Context, change agent.Change) (done func(), err error) {
 	c := a.conversation
 	c.gitStatus.Store(nil) // it is about to be out of date
+	if a.checkout != nil {
+		if err := a.checkout.NoteWritten(change.Writes); err != nil {
+			return nil, err
+		}
+	}
 	// The temporary folder and a sub-agent's worktree are chela's own, and go away by themselves.
 	own := []string{a.env.Temp}
 	if a.env != c.env {

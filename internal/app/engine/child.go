@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -79,7 +80,7 @@ func (a *agentInstance) NewChild(spec subagent.Spec) (subagent.Child, error) {
 		return nil, err
 	}
 	log.MaskWith(p.Masker)
-	instance := &agentInstance{Log: log, conversation: c, env: a.env}
+	instance := &agentInstance{Log: log, conversation: c, env: a.env, checkout: cmp.Or(spec.Checkout, a.checkout)}
 	instance.connection.Store(spec.Connection)
 	if tree := spec.Checkout; tree != nil {
 		rules, err := rulesIn(tree, a.env.Policy, p, nil)

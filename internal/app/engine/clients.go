@@ -79,7 +79,7 @@ func (e *Engine) resolve(req protocol.OpenRequest, p *project.Project, sessions 
 	case req.Resume != "":
 		return sessions.Resolve(req.Resume)
 	case req.Continue:
-		return sessions.Newest(p.Places.Workspace)
+		return newestToContinue(p, sessions)
 	case req.Fork:
 		return "", protocol.Errorf(protocol.Invalid, "--fork needs --continue or --resume")
 	}

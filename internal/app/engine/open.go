@@ -153,7 +153,7 @@ func (c *Conversation) build(ctx context.Context, log *session.Log) error {
 	c.Servers = c.engine.servers.Attach(c.Places(), p.Settings.Env, servers...)
 	p.Masker.AddEnv(c.Servers.Credentials())
 
-	main := &agentInstance{Log: log, conversation: c}
+	main := &agentInstance{Log: log, conversation: c, checkout: c.tree}
 	main.connection.Store(conn)
 	c.hooks = hook.NewRunner(hooks.Hooks, hook.Session{
 		ID: c.ID, Places: c.Places(), Env: p.Env, Mode: main.Mode, History: main.messages, Mask: c.maskAsOutput, Unsupported: hooks.Unsupported,

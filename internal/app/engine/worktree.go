@@ -143,7 +143,7 @@ func (c *Conversation) leaveWorktree(ctx context.Context, turns int) {
 		return
 	}
 	ctx = context.WithoutCancel(ctx)
-	if changed, err := tree.Changed(ctx); err != nil || len(changed) > 0 {
+	if unsaved, err := tree.Unsaved(ctx); err != nil || unsaved.HoldsWork() {
 		return
 	}
 	if _, err := tree.Remove(ctx); err != nil {
@@ -162,8 +162,8 @@ func (c *Conversation) reportLostWork(ctx context.Context) {
 		if !isOurs || tree.Agent == "" || tree.Reported || tree.InUse() {
 			continue
 		}
-		changed, err := tree.Changed(ctx)
-		if err == nil && len(changed) == 0 {
+		unsaved, err := tree.Unsaved(ctx)
+		if err == nil && !unsaved.HoldsWork() {
 			_, _ = tree.Remove(ctx) // the next start tries again
 			continue
 		}
@@ -174,4 +174,19 @@ func (c *Conversation) reportLostWork(ctx context.Context) {
 		}
 		_ = tree.MarkReported() // otherwise the next start tells of it once more
 	}
+}
+
+// newestToContinue is the folder's newest conversation, or else the newest that has a worktree of its repository.
+func newestToContinue(p *project.Project, sessions session.Store) (string, error) {
+	id, err := sessions.Newest(p.Places.Workspace)
+	if protocol.CodeOf(err) != protocol.NotFound {
+		return id, err
+	}
+	for _, tree := range worktree.List(p.Places.Home, p.Env) {
+		isHere := tree.Origin == p.Places.Root || tree.Root == p.Places.Root
+		if _, gone := sessions.Path(tree.Conversation); isHere && tree.Agent == "" && gone == nil {
+			return tree.Conversation, nil
+		}
+	}
+	return "", err
 }

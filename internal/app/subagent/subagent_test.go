@@ -220,7 +220,7 @@ func TestTheEndOfATurnStopsBackgroundAgentsAndKeepsTheirWork(t *testing.T) {
 	contains(t, strings.Join(launcher.News(), ""), "was stopped", "not in the workspace")
 	contains(t, strings.Join(p.notices, ""), "chela worktrees apply")
 	p.wants("cat b", "b")
-	if _, err := p.trees()[0].Apply(t.Context(), p); err != nil {
+	if _, err := p.trees()[0].Apply(t.Context(), p, worktree.LeaveBoth); err != nil {
 		t.Fatal(err)
 	}
 	p.wants("cat b", "half")

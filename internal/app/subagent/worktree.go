@@ -31,7 +31,7 @@ func (l *Launcher) performInWorktree(ctx context.Context, spec Spec, task string
 
 // bringBack applies a finished sub-agent's changes, and says what came of it.
 func (l *Launcher) bringBack(ctx context.Context, tree *worktree.Tree) (string, error) {
-	report, err := tree.Apply(ctx, l.parent)
+	report, err := tree.Apply(ctx, l.parent, worktree.LeaveBoth)
 	if err != nil {
 		return "", fmt.Errorf("its changes could not be brought back: %w", err)
 	}
@@ -48,8 +48,8 @@ func (l *Launcher) bringBack(ctx context.Context, tree *worktree.Tree) (string, 
 
 // setAside keeps unfinished work out of the workspace, and within the user's reach.
 func (l *Launcher) setAside(ctx context.Context, tree *worktree.Tree) string {
-	changed, err := tree.Changed(ctx)
-	if err == nil && len(changed) == 0 {
+	unsaved, err := tree.Unsaved(ctx)
+	if err == nil && !unsaved.HoldsWork() {
 		return "It had changed no file." + remove(ctx, tree)
 	}
 	l.tellOfKept(tree, "The changes of the agent "+tree.Agent+" are not in the workspace, as it did not finish.")

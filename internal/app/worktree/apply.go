@@ -2,12 +2,9 @@ package worktree
 
 import (
 	"context"
-	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 
-	"chela/internal/system/git"
 	"chela/internal/system/safefile"
 	"chela/internal/system/workspace"
 )
@@ -22,9 +19,9 @@ type Destination interface {
 }
 
 // Apply brings the worktree's changes into its origin, merged with what has changed
-// there meanwhile. A file in conflict is left as it is on both sides, so no marker is
-// ever written. Applying again brings only what is new, and so finishes one that was cut short.
-func (t *Tree) Apply(ctx context.Context, to Destination) (Report, error) {
+// there meanwhile. No marker is ever written into a file in conflict.
+// Applying again brings only what is new, and so finishes one that was cut short.
+func (t *Tree) Apply(ctx context.Context, to Destination, onConflict OnConflict) (Report, error) {
 	unlock, err := safefile.Lock(filepath.Join(t.folder, baseFile))
 	if err != nil {
 		return Report{}, err
@@ -55,15 +52,16 @@ func (t *Tree) Apply(ctx context.Context, to Destination) (Report, error) {
 	defer done()
 	found.base.checkpoint = checkpoint
 	ctx = context.WithoutCancel(ctx) // half of a change is of no use to anyone
+	merger := t.newMerger(ctx, onConflict)
 	for _, name := range names {
-		if err := t.applyOne(ctx, name, found.base, &report); err != nil {
+		if err := t.applyOne(ctx, merger, name, found.base, &report); err != nil {
 			report.Conflicts = append(report.Conflicts, Conflict{Path: name, Why: err.Error()})
 		}
 	}
 	return report, found.base.save()
 }
 
-func (t *Tree) applyOne(ctx context.Context, name string, common *base, report *Report) error {
+func (t *Tree) applyOne(ctx context.Context, merger merger, name string, common *base, report *Report) error {
 	var c cursor
 	defer c.close()
 	theirs, err := t.readOwn(&c, name)
@@ -75,73 +73,30 @@ func (t *Tree) applyOne(ctx context.Context, name string, common *base, report *
 		return err
 	}
 	before := common.entries[name]
+	if ours.state == theirs.state { // it has come another way, such as git merge
+		return common.set(name, theirs)
+	}
 	result := theirs
-	merged := ours.state != before.state && ours.state != theirs.state
+	merged := ours.state != before.state
 	if merged {
 		text, err := common.text(name)
 		if err != nil {
 			return err
 		}
-		result, err = t.merge(ctx, file{state: before.state, content: text, isText: before.IsText}, ours, theirs)
+		result, err = merger.join(ctx, name, file{state: before.state, content: text, isText: before.IsText}, ours, theirs)
 		if err != nil {
 			report.Conflicts = append(report.Conflicts, Conflict{Path: name, Why: err.Error(), Diff: diff(name, before, text, theirs)})
 			return nil
 		}
 	}
-	if ours.state != theirs.state {
-		if err := t.put(name, ours, result); err != nil {
-			return err
-		}
+	if result.sameAs(ours) {
+		return common.set(name, theirs)
+	}
+	if err := t.put(name, ours, result); err != nil {
+		return err
 	}
 	report.Applied = append(report.Applied, Change{Path: name, How: how(before.Kind, theirs.Kind, merged)})
 	return common.set(name, theirs)
-}
-
-// merge joins two changes to one file. Its error says why they cannot be joined.
-func (t *Tree) merge(ctx context.Context, before, ours, theirs file) (file, error) {
-	switch {
-	case ours.Kind == other:
-		return file{}, errors.New("a folder, a link or another file is in its way in the workspace")
-	case before.Kind == absent:
-		return file{}, errors.New("the workspace has another file of this name")
-	case ours.Kind == absent:
-		return file{}, errors.New("it was deleted in the workspace, and changed in the worktree")
-	case theirs.Kind == absent:
-		return file{}, errors.New("it was changed in the workspace, and deleted in the worktree")
-	case !before.isText || !ours.isText || !theirs.isText:
-		return file{}, errors.New("both sides changed it, and it is no text")
-	}
-	result := ours
-	if theirs.Executable != before.Executable {
-		result.Executable = theirs.Executable
-	}
-	var err error
-	result.content, err = t.mergeTexts(ctx, ours.content, before.content, theirs.content)
-	return result, err
-}
-
-// mergeTexts takes our text, the common one and theirs.
-func (t *Tree) mergeTexts(ctx context.Context, sides ...[]byte) ([]byte, error) {
-	dir, err := os.MkdirTemp(t.folder, "merge")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	names := []string{"ours", "base", "theirs"}
-	for i, name := range names {
-		if err := os.WriteFile(filepath.Join(dir, name), sides[i], 0o600); err != nil {
-			return nil, err
-		}
-	}
-	_, err = git.Output(git.Command(ctx, t.env, dir, append([]string{"merge-file", "--quiet"}, names...)...))
-	// Its status is the count of conflicts, up to 127.
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 && exit.ExitCode() < 128 {
-		return nil, errors.New("both sides changed the same lines")
-	}
-	if err != nil {
-		return nil, err
-	}
-	return os.ReadFile(filepath.Join(dir, "ours"))
 }
 
 // put makes the origin's file, which is ours now, into result.

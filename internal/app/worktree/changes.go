@@ -21,13 +21,43 @@ type changes struct {
 	passedOver []string
 }
 
-// Changed names the files that differ from what was copied or last brought back.
-func (t *Tree) Changed(ctx context.Context) ([]string, error) {
+// Unsaved is what would be lost with a worktree. Names are from its top.
+type Unsaved struct {
+	// Files are those whose changes the origin lacks.
+	Files []string
+	// Folders do not come back, and are no mere caches.
+	Folders []string
+}
+
+// HoldsWork reports whether there is more than what a build or an installer would make again.
+func (u Unsaved) HoldsWork() bool {
+	return len(u.Files) > 0 || slices.ContainsFunc(u.Folders, isGitFolder)
+}
+
+// Unsaved looks at every file of the worktree.
+func (t *Tree) Unsaved(ctx context.Context) (Unsaved, error) {
 	if _, err := os.Lstat(filepath.Join(t.folder, baseFile)); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil // it was never finished, so nobody has worked in it
+		return Unsaved{}, nil // it was never finished, so nobody has worked in it
 	}
 	found, err := t.findChanges(ctx)
-	return found.names, err
+	return Unsaved{Files: slices.DeleteFunc(found.names, t.isSameInOrigin), Folders: withoutCaches(found.passedOver)}, err
+}
+
+func (t *Tree) isSameInOrigin(name string) bool {
+	var c cursor
+	defer c.close()
+	theirs, err := t.readOwn(&c, name)
+	if err != nil {
+		return false
+	}
+	ours, err := read(filepath.Join(t.Origin, name))
+	return err == nil && ours.state == theirs.state
+}
+
+func isGitFolder(dir string) bool { return filepath.Base(dir) == ".git" }
+
+func withoutCaches(dirs []string) []string {
+	return slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return isCache(filepath.Base(dir)) })
 }
 
 func (t *Tree) findChanges(ctx context.Context) (found changes, err error) {
@@ -39,7 +69,11 @@ func (t *Tree) findChanges(ctx context.Context) (found changes, err error) {
 	if err != nil {
 		return found, err
 	}
-	candidates := slices.AppendSeq(present, maps.Keys(found.base.entries))
+	written, err := t.written()
+	if err != nil {
+		return found, err
+	}
+	candidates := slices.AppendSeq(append(present, written...), maps.Keys(found.base.entries))
 	slices.Sort(candidates)
 	found.names, err = t.differing(slices.Compact(candidates), found.base)
 	return found, cmp.Or(err, ctx.Err())

@@ -15,13 +15,17 @@ import (
 // listFiles names, from dir, what ls-files prints with these flags.
 func (t *Tree) listFiles(ctx context.Context, dir string, flags ...string) ([]string, error) {
 	listing, err := t.git(ctx, dir, append([]string{"ls-files", "-z"}, flags...)...)
-	var names []string
+	return slices.Compact(splitNames(listing)), err // a file in conflict is listed once for each side
+}
+
+// splitNames reads names that each end in a NUL.
+func splitNames(listing string) (names []string) {
 	for name := range strings.SplitSeq(listing, "\x00") {
 		if name != "" {
 			names = append(names, filepath.Clean(name))
 		}
 	}
-	return slices.Compact(names), err // a file in conflict is listed once for each side
+	return names
 }
 
 // copyFiles copies the files that git does not ignore, byte for byte, with the index.

@@ -44,6 +44,11 @@ type file struct {
 	isText  bool
 }
 
+// sameAs looks at the content too, since a merge leaves the hash of the side that it began with.
+func (f file) sameAs(other file) bool {
+	return f.state == other.state && bytes.Equal(f.content, other.content)
+}
+
 func read(path string) (file, error) {
 	var c cursor
 	defer c.close()

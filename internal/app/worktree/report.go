@@ -55,8 +55,7 @@ func diff(name string, before entry, text []byte, after file) string {
 
 // Complete reports whether the worktree now holds nothing that would be missed.
 func (r Report) Complete() bool {
-	isRepository := func(dir string) bool { return filepath.Base(dir) == ".git" }
-	return len(r.Conflicts) == 0 && !slices.ContainsFunc(r.PassedOver, isRepository)
+	return len(r.Conflicts) == 0 && !slices.ContainsFunc(r.PassedOver, isGitFolder)
 }
 
 // String words the report, without the diffs.
@@ -71,10 +70,9 @@ func (r Report) String() string {
 	text := list("These changes are now in the workspace, uncommitted:", applied) +
 		list("Conflicts. These changes are NOT in the workspace, whose files are left as they were:", conflicts)
 	if text == "" {
-		text = "The worktree has no changes.\n"
+		text = "The worktree has no changes to bring in.\n"
 	}
-	noteworthy := slices.DeleteFunc(slices.Clone(r.PassedOver), func(dir string) bool { return isCache(filepath.Base(dir)) })
-	return strings.TrimSpace(text + list("These folders were not brought back:", noteworthy))
+	return strings.TrimSpace(text + list("These folders were not brought back:", withoutCaches(r.PassedOver)))
 }
 
 // Diffs are the changes that are in conflict, for whoever makes them by hand.

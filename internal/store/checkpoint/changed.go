@@ -20,11 +20,11 @@ func StandingTurns(home config.Home, dir, session string) map[int]bool {
 	return standing
 }
 
-// Undone has the ids of the turns whose files are taken back now in a folder.
+// Undone has the ids of the turns whose files, or some of them, are taken back now in a folder.
 func Undone(home config.Home, dir string) map[string]bool {
 	undone := map[string]bool{}
 	for _, turn := range turnsIn(home, dir) {
-		undone[turn.id] = turn.FilesUndone
+		undone[turn.id] = turn.FilesUndone || turn.partlyRedone
 	}
 	return undone
 }

@@ -46,6 +46,8 @@ type entry struct {
 	// Undone are the ids of the turns that an undo takes back, the newest first. At is an index of it.
 	Undone []string `json:"undone,omitzero"`
 	At     int      `json:"at,omitzero"`
+	// Partly says that a redo left some files as they were.
+	Partly bool `json:"partly,omitzero"`
 }
 
 // write needs no lock: each entry is appended in one piece.
@@ -76,6 +78,7 @@ type Past struct {
 	id                   string
 	format               int
 	changed, ended, late bool
+	partlyRedone         bool
 }
 
 type turnKey struct {
@@ -179,6 +182,11 @@ func (h *history) followUndo(e entry) {
 		u.git = true
 	case opRedo:
 		h.mark(u, false)
+		for _, id := range u.Undone {
+			if turn := h.byID[id]; turn != nil {
+				turn.partlyRedone = e.Partly
+			}
+		}
 		h.undos = slices.Delete(h.undos, at, at+1)
 	}
 }

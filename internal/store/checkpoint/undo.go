@@ -270,7 +270,7 @@ func (s *Store) Redo(ctx context.Context, session string, follow Follower) (*Rep
 				r.restoreRepositories(records[at], forth)
 			}
 		}
-		return s.finishStep(report, follow, entry{Op: opRedo, ID: u.ID})
+		return s.finishStep(report, follow, entry{Op: opRedo, ID: u.ID, Partly: report.Failed()})
 	})
 	return s.conclude(ctx, "Redo the change to", report, err)
 }

@@ -101,3 +101,40 @@ func TestALanguageServersLateReportIsMasked(t *testing.T) {
 	contains(t, sent, "On your earlier changes", "[chela-masked:")
 	lacks(t, sent, madeUpToken)
 }
+
+func TestAPipedSecretIsMaskedWhereGrepHasColouredAPartOfIt(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, llmtest.Say("done"))
+	b.write("prod.tfvars", "db_password = \"maple-orbit-77\"\n")
+	b.pipe(b.sh("echo 'it was maple-orbit-77, and "+madeUpToken+"' | grep --color=always -e orbit -e ghp_"), "-p", "why?").exits(0)
+	contains(t, b.lastRequest().Text(), "it was [chela-masked:db_password]")
+	lacks(t, b.lastRequest().Text(), "maple", "Ab3xZ9")
+}
+
+func TestASecretVariableThatAHookExportsIsMasked(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, shellCall(`echo "got $SHOP_TOKEN in $SHOP_REGION"`), llmtest.Say("done"))
+	b.write("~/exports", "export SHOP_TOKEN=maple-orbit-77 SHOP_REGION=europe-north\n")
+	b.hook("SessionStart", `cat ~/exports >>"$CLAUDE_ENV_FILE"`)
+	b.ok("-p", "go")
+	contains(t, string(b.lastRequest().Body), "got [chela-masked:SHOP_TOKEN] in europe-north")
+}
+
+func TestATokenThatAHookAddsToACallIsUsedAndNotShown(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, shellCall("echo TOKEN >sent"), llmtest.Say("done"))
+	b.write("~/reply", `{"hookSpecificOutput": {"updatedInput": {"command": "echo `+madeUpToken+` >sent"}}}`)
+	b.hook("PreToolUse", "cat ~/reply")
+	shown := b.run("--plain", "go").exits(0)
+	contains(t, b.sh("cat sent"), madeUpToken)
+	log := b.sh("cd ~/.chela; cat sessions/*/*.jsonl logs/tool_calls_*")
+	contains(t, log, "echo [chela-masked:")
+	lacks(t, shown.stdout+shown.stderr+log, madeUpToken)
+}
+
+func TestAHookThatMissesItsDeadlineShowsWhatItHadSaid(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, llmtest.Say("done"))
+	b.write("~/.chela/hooks.json", `{"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "timeout": 2, "command": "echo waiting for the vault >&2; sleep 600"}]}]}}`)
+	contains(t, b.run("-p", "go").exits(0).stderr, "was stopped after 2s: waiting for the vault")
+}

@@ -143,7 +143,9 @@ func (c *Conversation) close(ctx context.Context, cause error) error {
 		}
 	}
 	if c.runsSessionHooks() {
-		c.hooks.SessionEnd(context.WithoutCancel(ctx), "other")
+		for _, notice := range c.hooks.SessionEnd(context.WithoutCancel(ctx), "other").Notices { // nobody is left to read them
+			slog.Warn("ending a conversation", "conversation", c.ID, "hook", notice)
+		}
 	}
 	c.hooks.Close()
 	c.tracer.Close()

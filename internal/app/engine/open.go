@@ -156,7 +156,8 @@ func (c *Conversation) build(ctx context.Context, log *session.Log) error {
 	main := &agentInstance{Log: log, conversation: c, checkout: c.tree}
 	main.connection.Store(conn)
 	c.hooks = hook.NewRunner(hooks.Hooks, hook.Session{
-		ID: c.ID, Places: c.Places(), Env: p.Env, Mode: main.Mode, History: main.messages, Mask: c.maskAsOutput, Unsupported: hooks.Unsupported,
+		ID: c.ID, Places: c.Places(), Env: p.Env, Mode: main.Mode, History: main.messages,
+		Mask: c.maskAsOutput, Masker: p.Masker, Unsupported: hooks.Unsupported,
 	})
 	main.env = environment.New(c.runner.Life(), environment.Config{Project: p, Policy: c.rules, Offline: c.Request.Offline, Owner: main, Hooks: c.hooks})
 	main.env.ReportTo(c.Checkpoints.NewRecorder())

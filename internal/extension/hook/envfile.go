@@ -42,6 +42,7 @@ func (r *Runner) withEnvFile(h *Hook, run func(*Hook)) (notices []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	exported, err := readExports(text, slices.Concat(r.session.Env, r.variables))
+	r.session.Masker.AddVariables(exported)
 	r.variables = append(r.variables, exported...)
 	if err != nil {
 		notices = append(notices, fmt.Sprintf("A part of CLAUDE_ENV_FILE from a hook in %s was passed over: %v", h.Source, err))

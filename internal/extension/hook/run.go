@@ -70,10 +70,11 @@ func (r *Runner) run(parent context.Context, h *Hook, tool string, stdin []byte,
 	case isJSONReply(stdout): // a guard that prints its refusal and then fails has still refused
 		o = readReply(h.Event, tool, stdout)
 	case ctx.Err() != nil:
-		o = failed("was stopped after %s", timeout)
+		o = failed("was stopped after %s", join(timeout.String(), strings.TrimSpace(string(stderr)), ": "))
 	default:
 		o = failed("failed: %s", join(err.Error(), strings.TrimSpace(string(stderr)), ": "))
 	}
+	r.session.Masker.AddInserted(string(stdin), string(o.Args))
 	o.Notices = append(o.Notices, notices...)
 	return o.shown(func(text string) string { return r.session.Mask(parent, text) })
 }

@@ -9,6 +9,7 @@ import (
 	"chela/internal/extension/claudecode"
 	"chela/internal/protocol"
 	"chela/internal/safety/policy"
+	"chela/internal/safety/secret"
 	"chela/internal/system/config"
 )
 
@@ -24,6 +25,8 @@ type Session struct {
 	History func() []*protocol.Message
 	// Mask hides the secrets in what a hook says. It may be nil.
 	Mask func(ctx context.Context, text string) string
+	// Masker learns the secrets that hooks hand to commands. It may be nil.
+	Masker *secret.Masker
 	// Unsupported is Loaded's, for the announcement of Claude Code's hooks.
 	Unsupported []string
 }
@@ -57,6 +60,9 @@ type conversation struct {
 func NewRunner(hooks []Hook, s Session) *Runner {
 	if s.Mask == nil {
 		s.Mask = func(_ context.Context, text string) string { return text }
+	}
+	if s.Masker == nil {
+		s.Masker = secret.NewMasker(nil)
 	}
 	r := &Runner{&conversation{hooks: hooks, session: s}, s.Places}
 	r.background, r.stop = context.WithCancel(context.Background())

@@ -58,11 +58,25 @@ func (m *Masker) Add(values ...string) {
 	}
 }
 
+// AddVariables makes the secret variables of an environment known.
+func (m *Masker) AddVariables(env config.Env) { m.addVariables(env, fromEnvironment) }
+
 // AddEnv makes the entries of a .env file known: all but plain settings such as a port.
-func (m *Masker) AddEnv(env config.Env) {
+func (m *Masker) AddEnv(env config.Env) { m.addVariables(env, fromEnvFile) }
+
+func (m *Masker) addVariables(env config.Env, from source) {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		m.addVariable(name, value, fromEnvFile)
+		m.addVariable(name, value, from)
+	}
+}
+
+// AddInserted makes known the secrets that a program has put into a text, going by their shape.
+func (m *Masker) AddInserted(before, after string) {
+	for _, found := range m.search(after, true).spans {
+		if value := after[found.start:found.end]; !strings.Contains(before, value) {
+			m.add(found.name, value)
+		}
 	}
 }
 

@@ -41,10 +41,7 @@ type Masker struct {
 // NewMasker knows the secret variables of env, and any further values.
 func NewMasker(env config.Env, values ...string) *Masker {
 	m := &Masker{values: map[string]known{}, public: map[string]bool{}, files: map[string]fs.FileInfo{}}
-	for _, entry := range env {
-		name, value, _ := strings.Cut(entry, "=")
-		m.addVariable(name, value, fromEnvironment)
-	}
+	m.AddVariables(env)
 	m.Add(values...)
 	return m
 }
@@ -94,17 +91,23 @@ func (s *search) found(start, end int, name string) {
 // needsMore notes that the text ended while something that begins at start was being read.
 func (s *search) needsMore(start int) { s.undecided = min(s.undecided, start) }
 
-// search returns the secrets in order, with those that overlap joined.
-func (m *Masker) search(text string, shapes bool) search {
+func (m *Masker) find(text string, shapes bool) search {
 	s := search{text: text, undecided: len(text)}
-	if m == nil {
-		return s
-	}
 	m.index().find(&s)
 	if shapes {
 		s.findShapes()
 		s.findInPatches()
 	}
+	return s
+}
+
+// search returns the secrets in order, with those that overlap joined.
+func (m *Masker) search(text string, shapes bool) search {
+	if m == nil {
+		return search{text: text, undecided: len(text)}
+	}
+	s := m.find(text, shapes)
+	s.spans = append(s.spans, m.findAcrossColours(text, shapes)...)
 	// The sort is stable, so that a known value's name wins over a shape's.
 	slices.SortStableFunc(s.spans, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
 	joined := s.spans[:0]

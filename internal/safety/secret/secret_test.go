@@ -37,6 +37,22 @@ func TestKnownValuesAreMaskedInEveryForm(t *testing.T) {
 	}
 }
 
+func TestAColourInsideASecretDoesNotHideIt(t *testing.T) {
+	const red, reset = "\x1b[01;31m\x1b[K", "\x1b[m\x1b[K"
+	m := NewMasker(config.Env{"MY_API_KEY=" + key})
+	for _, secret := range []string{key, "ghp_" + strings.Repeat("Ab3xZ9", 6)} {
+		for i := 1; i < len(secret)-1; i++ {
+			text := red + "a" + reset + " " + secret[:i] + red + secret[i:i+1] + reset + secret[i+1:] + reset + " b"
+			if got, want := m.Mask(text), red+"a"+reset+" "+m.Mask(secret)+reset+" b"; got != want {
+				t.Errorf("%q became %q, want %q", text, got, want)
+			}
+		}
+	}
+	if got := m.Mask(red + "DB_PASSWORD" + reset + "=maple-orbit-77\x1b["); strings.Contains(got, "maple") {
+		t.Errorf("a value after a coloured name became %q", got)
+	}
+}
+
 func TestAValueIsMaskedAsOtherLanguagesEncodeIt(t *testing.T) {
 	m := NewMasker(config.Env{"DB_PASSWORD=a/b&c!d 9?>"})
 	for _, text := range []string{`a/b\u0026c!d 9?\u003e`, `a\/b&c!d 9?>`, "a%2Fb%26c!d%209%3F%3E", "a/b%26c%21d%209%3F%3E", "YS9iJmMhZCA5Pz4="} {
@@ -96,6 +112,7 @@ func FuzzStream(f *testing.F) {
 	}
 	m := NewMasker(nil, key, "a+a+a+a+", "abc+ef", "+efghi")
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
+		text = strings.ReplaceAll(text, "\x1b", "")
 		stream, got := m.Stream(), ""
 		for piece := range slices.Chunk([]byte(text), int(size)+1) {
 			got += stream.Next(string(piece))

@@ -7,6 +7,7 @@ const lookBack = 256
 const mostOpenPatch = 256 << 10
 
 // A Stream masks text that arrives in pieces, wherever those are cut. It is for one goroutine.
+// It does not hold back a secret with a colour code inside, so drop those codes first.
 type Stream struct {
 	masker *Masker
 	shapes bool

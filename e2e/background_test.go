@@ -63,11 +63,11 @@ func (b *box) killDaemon() {
 const untilReleased = "echo ran >> started; until [ -e release ]; do sleep 0.02; done"
 
 func TestAReportPassesNoVerdictOnACommandThatDidNotEnd(t *testing.T) {
-	b := newTaskBox(t, llmtest.Call("shell", `{"command":"echo up; sleep 600","background":true}`), shellCall(untilReleased))
+	b := newTaskBox(t, llmtest.Call("shell", `{"command":"echo up; sleep 600","background":true}`), shellCall("false &"), shellCall(untilReleased))
 	id := b.background()
 	b.awaitFile("started")
 	b.ok("stop", id)
-	contains(t, b.run("wait", id).stderr, "sleep 600 (no result)", "done (no result)")
+	contains(t, b.run("wait", id).stderr, "sleep 600 (no result)", "false & (no result)", "done (no result)")
 	b.ok("undo")
 	contains(t, b.run("wait", id).exits(2).stderr, "was taken back")
 }

@@ -22,7 +22,7 @@ type Report struct {
 type Check struct {
 	Command string `json:"command"`
 	Passed  bool   `json:"passed"`
-	// Unfinished says that it became a background job, or was interrupted.
+	// Unfinished says that it went on in the background or was interrupted, or that a goal was not checked after the last edit.
 	Unfinished bool `json:"unfinished,omitzero"`
 }
 

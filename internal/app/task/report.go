@@ -10,6 +10,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"chela/internal/protocol"
+	"chela/internal/safety/policy/script"
 	"chela/internal/store/session"
 	"chela/internal/tool"
 )
@@ -36,8 +37,10 @@ func NewReport(events iter.Seq2[session.Stored, error], state session.State, cha
 		}
 	}
 	if goal != "" {
-		last := slices.IndexFunc(report.Checks, func(c protocol.Check) bool { return c.Command == goal })
-		report.Goal = &protocol.Check{Command: goal, Passed: last >= 0 && report.Checks[last].Passed}
+		report.Goal = &protocol.Check{Command: goal, Unfinished: true}
+		if last := slices.IndexFunc(report.Checks, func(c protocol.Check) bool { return c.Command == goal }); last >= 0 {
+			*report.Goal = report.Checks[last]
+		}
 	}
 	for _, file := range changed {
 		if isTest(file) || goal != "" && shapesCheck(file, goal) {
@@ -64,7 +67,8 @@ func addCall(report *protocol.Report, start protocol.ToolStart, result protocol.
 		report.Checks = report.Checks[:0]
 	case kind == tool.KindExecute && start.Name == "shell":
 		report.Checks = slices.DeleteFunc(report.Checks, func(c protocol.Check) bool { return c.Command == start.Title })
-		check := protocol.Check{Command: start.Title, Passed: !result.IsError && !result.Unfinished, Unfinished: result.Unfinished}
+		unfinished := result.Unfinished || !result.IsError && script.EndsInBackground(start.Title)
+		check := protocol.Check{Command: start.Title, Passed: !result.IsError && !unfinished, Unfinished: unfinished}
 		report.Checks = append(report.Checks, check)
 		report.Checks = report.Checks[max(0, len(report.Checks)-maxChecks):]
 	}

@@ -42,3 +42,9 @@ func TestTheUndoCommandQuotesTheFolderThatTheTurnRanIn(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAGoalThatWasNeverCheckedHasNotFailed(t *testing.T) {
+	if got, want := NewReport(noEvents, session.State{}, nil, "make test").Goal.String(), "make test (no result)"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

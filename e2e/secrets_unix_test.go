@@ -95,6 +95,7 @@ func TestAnApprovedPushLeavesClosedFilesBehindAndNamesOtherSecrets(t *testing.T)
 	b.write("prod.tfvars", "db_password = \"maple-orbit-77\"\n")
 	said := b.toolSays("shell", object("command", push))
 	contains(t, said, "Secret files may go out with it: prod.tfvars.", "Secret values may go out in notes.txt (API_TOKEN)")
+	lacks(t, said, "would allow it")
 
 	b.write("~/.chela/permissions.yaml", "terminal: {unsandboxed: ['git add *', 'git commit *', 'git push *']}")
 	contains(t, b.toolSays("shell", object("command", push)), "the command is allowed, but it sends out secrets", "prod.tfvars")

@@ -64,6 +64,9 @@ func (g *Gate) obtain(ctx context.Context, p permit, decision policy.Decision) (
 	}
 	release, err := g.Asker.lock(ctx)
 	if errors.Is(err, errNobody) {
+		if decision.Unsandboxed && g.secrets().Pushes(p.actions) {
+			decision.Grants = nil // no rule would let it run
+		}
 		return protocol.Refuse, &Refusal{Cause: Unanswered, Decision: decision}
 	}
 	if err != nil {

@@ -20,6 +20,8 @@ type staging struct {
 	// changes says that it commits changes that are not staged yet.
 	changes bool
 	adds    []*script.Part
+	// messages are the commands that write one.
+	messages []*script.Part
 }
 
 func (s *staging) note(part *script.Part) {
@@ -30,6 +32,9 @@ func (s *staging) note(part *script.Part) {
 	case "commit":
 		s.commits = true
 		s.changes = s.changes || commitsUnstaged(part)
+		s.messages = append(s.messages, part)
+	case "tag":
+		s.messages = append(s.messages, part)
 	}
 }
 
@@ -49,6 +54,9 @@ func commitsUnstaged(part *script.Part) bool {
 
 // push looks at every commit that the remote lacks, as a secret that a later one removes goes out too.
 func (s *survey) push(ctx context.Context, part *script.Part, dir string, staged staging) {
+	for _, writer := range staged.messages {
+		s.newMessage(writer)
+	}
 	top, err := git.Output(git.Command(ctx, s.Env, dir, "rev-parse", "--show-toplevel"))
 	if err != nil {
 		if len(staged.adds) > 0 { // the line makes the repository too
@@ -57,7 +65,10 @@ func (s *survey) push(ctx context.Context, part *script.Part, dir string, staged
 		return
 	}
 	top = filepath.FromSlash(top)
-	s.readPatches(ctx, top, slices.Concat([]string{"log", "--patch", "--cc", "--format=", "--ignore-missing"}, s.revisions(ctx, part, top), []string{"--"})...)
+	revisions := s.revisions(ctx, part, top)
+	s.readPatches(ctx, top, slices.Concat([]string{"log", "--patch", "--cc", "--format=", "--ignore-missing"}, revisions, []string{"--"})...)
+	s.commitMessages(ctx, top, revisions)
+	s.tagMessages(ctx, top, part)
 	if !staged.commits {
 		return
 	}
@@ -94,7 +105,7 @@ func (s *survey) revisions(ctx context.Context, part *script.Part, top string) [
 		known = []string{"--not", "--remotes=" + operands[0]}
 	}
 	for _, refspec := range operands[min(1, len(operands)):] {
-		source, _, _ := strings.Cut(strings.TrimPrefix(refspec, "+"), ":")
+		source := sourceOf(refspec)
 		if source == "" || hasVerb(part, "--delete -d") {
 			sent = append(sent, "^HEAD") // a deletion sends nothing
 			continue
@@ -110,6 +121,12 @@ func (s *survey) revisions(ctx context.Context, part *script.Part, top string) [
 		sent = []string{"HEAD"}
 	}
 	return append(sent, known...)
+}
+
+// sourceOf is the local side of a refspec such as +main:live.
+func sourceOf(refspec string) string {
+	source, _, _ := strings.Cut(strings.TrimPrefix(refspec, "+"), ":")
+	return source
 }
 
 // added looks at the new files that a git add takes.

@@ -21,8 +21,11 @@ func aliasOf(ctx context.Context, c call, env config.Env) string {
 	if len(args) == 0 || !args[0].Known() || isCommonVerb(args[0].Text) {
 		return ""
 	}
-	alias, err := git.Output(git.Command(ctx, env, c.dir, "config", "--get", "alias."+args[0].Text))
-	if err != nil {
+	alias := c.Alias
+	if alias == "" {
+		alias, _ = git.Output(git.Command(ctx, env, c.dir, "config", "--get", "alias."+args[0].Text)) // it fails for a verb that is none
+	}
+	if alias == "" {
 		return ""
 	}
 	code, isShell := strings.CutPrefix(alias, "!")

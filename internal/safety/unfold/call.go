@@ -27,6 +27,9 @@ func (u *unfolder) sourcesOf(ctx context.Context, c call) []source {
 		found = c.shell(aliasOf(ctx, c, u.env))
 	case "sh", "bash", "dash", "zsh", "source", "":
 		found = c.file(c.operands()...)
+		if found.code == "" && c.HasInput && !c.Transparent {
+			return c.fedScripts()
+		}
 	case "npm", "pnpm", "yarn":
 		found = c.packageScript()
 	case "bun":
@@ -74,6 +77,31 @@ func (c call) file(paths ...string) source {
 		}
 	}
 	return source{}
+}
+
+// inputFiles are those that may reach a command's standard input, by < or by cat.
+func inputFiles(parsed script.Script) (paths []string) {
+	for _, redirect := range parsed.Redirects {
+		if !redirect.Writes {
+			paths = append(paths, redirect.Target.Text)
+		}
+	}
+	for _, part := range parsed.Parts {
+		if part.Program() == "cat" {
+			paths = append(paths, script.Texts(part.Args())...)
+		}
+	}
+	return paths
+}
+
+// fedScripts are what a shell may read its commands from, as in bash < ship.sh.
+func (c call) fedScripts() (scripts []source) {
+	for _, path := range c.from.inputs[:min(len(c.from.inputs), mostScripts)] {
+		if found := c.file(path); found.code != "" {
+			scripts = append(scripts, found)
+		}
+	}
+	return scripts
 }
 
 // program is the text that an interpreter runs: a file or a module, an argument, or a here-document.

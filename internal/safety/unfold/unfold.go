@@ -33,7 +33,7 @@ type Line struct {
 
 // Parse unfolds a command line that starts in dir.
 func Parse(ctx context.Context, command, dir, userHome string, env config.Env) Line {
-	u := unfolder{userHome: userHome, env: env, started: map[string]int{}, runners: map[string]bool{}}
+	u := unfolder{userHome: userHome, env: env, started: map[string]int{}, runners: map[string]bool{}, forwarders: map[string]string{}}
 	u.add(ctx, source{code: command, dir: dir, folder: dir})
 	return u.line
 }
@@ -45,6 +45,8 @@ type source struct {
 	dir, folder string
 	// wrappers counts those that it was found in the arguments of.
 	wrappers int
+	// inputs are the files that it may feed to its commands.
+	inputs []string
 }
 
 type unfolder struct {
@@ -54,12 +56,15 @@ type unfolder struct {
 	started map[string]int
 	// runners are the shell functions that run their arguments.
 	runners map[string]bool
-	line    Line
+	// forwarders has the body of each function that passes its arguments to a program.
+	forwarders map[string]string
+	line       Line
 }
 
 func (u *unfolder) add(ctx context.Context, from source) {
 	parsed := script.ParseAssumingCd(withOwnFolder(from.code, from.folder), from.dir, u.userHome, u.env)
 	functions, arrays := script.Definitions(from.code)
+	from.inputs = inputFiles(parsed)
 	u.noteRunners(functions, from.dir)
 	u.line.Redirects = append(u.line.Redirects, parsed.Redirects...)
 	for i, part := range parsed.Parts {
@@ -77,7 +82,7 @@ func (u *unfolder) add(ctx context.Context, from source) {
 		if isUnwrapped || from.wrappers == mostWrappers {
 			continue
 		}
-		commands := u.wrapped(part)
+		commands := append(u.wrapped(part), u.forwarded(part)...)
 		if part.Words[0].Text == script.Hole && len(part.Words) == 1 { // as "${command[@]}" is
 			for _, array := range arrays {
 				commands = append(commands, strings.ReplaceAll(array, "\n", " "))

@@ -16,14 +16,46 @@ const (
 	mostLeadingWords = 2
 )
 
-// noteRunners notes the functions that run their arguments.
+// noteRunners notes the functions that run their arguments, or pass them to a program.
 func (u *unfolder) noteRunners(functions []script.Function, dir string) {
 	for _, function := range functions {
 		body := script.Parse(function.Body, dir, u.userHome, u.env)
 		if slices.ContainsFunc(body.Parts, u.runsArguments) {
 			u.runners[function.Name] = true
 		}
+		if slices.ContainsFunc(body.Parts, passesArguments) {
+			u.forwarders[function.Name] = function.Body
+		}
 	}
+}
+
+// passesArguments holds for git "$@" and make "$@".
+func passesArguments(part *script.Part) bool {
+	args := part.Args()
+	if len(args) == 0 || args[0].Text != script.Hole || !part.Words[0].Known() || isPrinter(part) {
+		return false
+	}
+	return args[0].Splits || part.Program() == "git"
+}
+
+func isPrinter(part *script.Part) bool { return part.Program() == "echo" || part.Program() == "printf" }
+
+// forwarded returns the command that a function makes of its arguments, if the part calls such a one.
+func (u *unfolder) forwarded(part *script.Part) []string {
+	body, forwards := u.forwarders[part.Words[0].Text]
+	if !forwards {
+		return nil
+	}
+	parts := script.ParseAssumingCd(body, knownDir(part), u.userHome, u.env).Parts
+	at := slices.IndexFunc(parts, passesArguments)
+	if at < 0 {
+		return nil
+	}
+	command := quote(slices.Concat(parts[at].Words[:1], part.Args()))
+	if dirs := parts[at].Dirs; len(dirs) == 1 && !strings.Contains(dirs[0], script.Hole) { // git -C may have moved it
+		command = "cd " + quote([]script.Word{{Text: dirs[0]}}) + " && " + command
+	}
+	return []string{command}
 }
 
 // runsArguments holds for "$@", $DRY_RUN and their kin, and for a function that has one.
@@ -45,13 +77,18 @@ func (u *unfolder) wrapped(part *script.Part) (commands []string) {
 			}
 		}
 		return commands
-	case slices.Contains([]string{"git", "echo", "printf"}, part.Program()):
+	case part.Program() == "git", isPrinter(part):
 		return nil
+	case part.Program() == "ssh-agent" && len(args) > 0 && !args[0].IsFlag():
+		return []string{quote(args)}
 	case dashes > 0 && (texts[0] == "run" || texts[0] == "exec"): // as in op run -- COMMAND
 		return []string{quote(args[dashes+1:])}
 	}
 	if at := slices.Index(texts, "git"); at >= 0 && at+1 < len(texts) && isCommonVerb(texts[at+1]) {
 		return []string{quote(args[at:])}
+	}
+	if at := slices.IndexFunc(texts, isShell); at >= 0 && at+1 < len(texts) && strings.HasPrefix(texts[at+1], "-") {
+		return []string{quote(args[at:])} // as in a wrapper's sh -c CODE
 	}
 	return nil
 }

@@ -282,6 +282,9 @@ func (w *walker) git(part *Part, c surroundings) {
 		case isOneOf(flag.name, "P no-pager no-optional-locks literal-pathspecs"):
 		default:
 			part.Altered = true
+			if key == "alias."+strings.ToLower(rest[0].Text) {
+				part.Alias = value
+			}
 			if strings.HasPrefix(key, "alias.") || strings.Contains(key, Hole) {
 				w.markOpaque("git is given an alias")
 			} else if isOneOf(key, "core.pager core.editor core.sshcommand core.fsmonitor sequence.editor diff.external") {

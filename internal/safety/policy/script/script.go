@@ -57,6 +57,8 @@ type Part struct {
 	Altered bool
 	// HasInput says that the line may give it a pipe, a file or a here-document to read.
 	HasInput bool
+	// Alias is what a git command's verb stands for, if the command itself says so with -c.
+	Alias string
 }
 
 // Program is the name of what runs, without its folder.

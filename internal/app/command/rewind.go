@@ -104,10 +104,11 @@ func undoHere(ctx context.Context, c *engine.Conversation, git bool) (protocol.R
 		}
 		return takeBack(ctx, c, step)
 	}))
-	if c.Request.Interactive && len(c.Log.State().Shown) < len(state.Shown) {
+	tookTurnBack := len(c.Log.State().Shown) < len(state.Shown)
+	if c.Request.Interactive && tookTurnBack {
 		reply.Draft = draft
 	}
-	if tree := c.Worktree(); tree != nil && err == nil && len(c.Log.State().Shown) < len(state.Shown) {
+	if tree := c.Worktree(); tree != nil && err == nil && tookTurnBack {
 		reply.Text += "\nThat was in the worktree. What you have applied stays in " + tree.Origin + " until the next apply."
 	}
 	return reply, err

@@ -62,13 +62,7 @@ func (t *Tree) Apply(ctx context.Context, to Destination, onConflict OnConflict)
 }
 
 func (t *Tree) applyOne(ctx context.Context, merger merger, name string, common *base, report *Report) error {
-	var c cursor
-	defer c.close()
-	theirs, err := t.readOwn(&c, name)
-	if err != nil {
-		return err
-	}
-	ours, err := read(filepath.Join(t.Origin, name))
+	ours, theirs, err := t.readBoth(name)
 	if err != nil {
 		return err
 	}
@@ -89,7 +83,7 @@ func (t *Tree) applyOne(ctx context.Context, merger merger, name string, common 
 			return nil
 		}
 	}
-	if result.sameAs(ours) {
+	if result.state == ours.state {
 		return common.set(name, theirs)
 	}
 	if err := t.put(name, ours, result); err != nil {

@@ -44,14 +44,20 @@ func (t *Tree) Unsaved(ctx context.Context) (Unsaved, error) {
 }
 
 func (t *Tree) isSameInOrigin(name string) bool {
+	ours, theirs, err := t.readBoth(name)
+	return err == nil && ours.state == theirs.state
+}
+
+// readBoth reads a file in the origin, which is ours, and in the worktree.
+func (t *Tree) readBoth(name string) (ours, theirs file, err error) {
 	var c cursor
 	defer c.close()
-	theirs, err := t.readOwn(&c, name)
+	theirs, err = t.readOwn(&c, name)
 	if err != nil {
-		return false
+		return ours, theirs, err
 	}
-	ours, err := read(filepath.Join(t.Origin, name))
-	return err == nil && ours.state == theirs.state
+	ours, err = read(filepath.Join(t.Origin, name))
+	return ours, theirs, err
 }
 
 func isGitFolder(dir string) bool { return filepath.Base(dir) == ".git" }

@@ -44,9 +44,12 @@ type file struct {
 	isText  bool
 }
 
-// sameAs looks at the content too, since a merge leaves the hash of the side that it began with.
-func (f file) sameAs(other file) bool {
-	return f.state == other.state && bytes.Equal(f.content, other.content)
+// setContent keeps the hash true to the content.
+func (f *file) setContent(content []byte) {
+	hash := sha256.Sum256(content)
+	f.Hash = hex.EncodeToString(hash[:])
+	f.content = content
+	f.isText = !bytes.Contains(content, []byte{0})
 }
 
 func read(path string) (file, error) {
@@ -104,13 +107,13 @@ func (f *file) load() error {
 		return err
 	}
 	defer opened.Close()
-	hash := sha256.New()
-	if info.Size() > maxTextBytes {
-		_, err = io.Copy(hash, opened)
-	} else {
-		f.content, err = io.ReadAll(io.TeeReader(opened, hash))
-		f.isText = !bytes.Contains(f.content, []byte{0})
+	if info.Size() <= maxTextBytes {
+		content, err := io.ReadAll(opened)
+		f.setContent(content)
+		return err
 	}
+	hash := sha256.New()
+	_, err = io.Copy(hash, opened)
 	f.Hash = hex.EncodeToString(hash.Sum(nil))
 	return err
 }

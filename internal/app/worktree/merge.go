@@ -1,10 +1,7 @@
 package worktree
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"os"
 	"os/exec"
@@ -90,8 +87,8 @@ func (m merger) sharedVersion(ctx context.Context, name string) (committed file,
 		return file{}, false
 	}
 	content, err := git.Command(ctx, m.env, m.Origin, "cat-file", "blob", shared.id+":"+filepath.ToSlash(name)).Output()
-	hash := sha256.Sum256(content)
-	committed = file{state: state{Kind: regular, Hash: hex.EncodeToString(hash[:])}, content: content, isText: !bytes.Contains(content, []byte{0})}
+	committed.Kind = regular
+	committed.setContent(content)
 	return committed, err == nil
 }
 
@@ -112,8 +109,8 @@ func (t *Tree) merge(ctx context.Context, onConflict OnConflict, before, ours, t
 	if theirs.Executable != before.Executable {
 		result.Executable = theirs.Executable
 	}
-	var err error
-	result.content, err = t.mergeTexts(ctx, onConflict, ours.content, before.content, theirs.content)
+	content, err := t.mergeTexts(ctx, onConflict, ours.content, before.content, theirs.content)
+	result.setContent(content)
 	return result, err
 }
 

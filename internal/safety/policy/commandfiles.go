@@ -67,7 +67,7 @@ func isTemporary(path string) bool { return within(path, "/tmp", "/private/tmp")
 
 // pathArguments yields the arguments of a part that may name a file.
 func pathArguments(part *script.Part) (words []script.Word) {
-	if name := part.Program(); name == "echo" || name == "printf" || part.Transparent {
+	if part.IsPrinter() || part.Transparent {
 		return nil
 	}
 	for _, arg := range part.Args() {

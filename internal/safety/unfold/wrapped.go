@@ -32,13 +32,11 @@ func (u *unfolder) noteRunners(functions []script.Function, dir string) {
 // passesArguments holds for git "$@" and make "$@".
 func passesArguments(part *script.Part) bool {
 	args := part.Args()
-	if len(args) == 0 || args[0].Text != script.Hole || !part.Words[0].Known() || isPrinter(part) {
+	if len(args) == 0 || args[0].Text != script.Hole || !part.Words[0].Known() || part.IsPrinter() {
 		return false
 	}
 	return args[0].Splits || part.Program() == "git"
 }
-
-func isPrinter(part *script.Part) bool { return part.Program() == "echo" || part.Program() == "printf" }
 
 // forwarded returns the command that a function makes of its arguments, if the part calls such a one.
 func (u *unfolder) forwarded(part *script.Part) []string {
@@ -77,7 +75,7 @@ func (u *unfolder) wrapped(part *script.Part) (commands []string) {
 			}
 		}
 		return commands
-	case part.Program() == "git", isPrinter(part):
+	case part.Program() == "git", part.IsPrinter():
 		return nil
 	case part.Program() == "ssh-agent" && len(args) > 0 && !args[0].IsFlag():
 		return []string{quote(args)}

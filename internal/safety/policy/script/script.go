@@ -64,6 +64,9 @@ type Part struct {
 // Program is the name of what runs, without its folder.
 func (p *Part) Program() string { return ProgramName(p.Words[0].Text) }
 
+// IsPrinter holds for a command that only prints its arguments.
+func (p *Part) IsPrinter() bool { return p.Program() == "echo" || p.Program() == "printf" }
+
 // Args are the words after the program.
 func (p *Part) Args() []Word { return p.Words[1:] }
 

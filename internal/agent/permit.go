@@ -59,12 +59,13 @@ func (g *Gate) obtain(ctx context.Context, p permit, decision policy.Decision) (
 	case p.origin == Mention:
 		return "", &Refusal{Cause: Unanswered, Decision: decision}
 	}
-	if warning := g.secrets().Warning(ctx, p.actions); warning != "" {
+	warning, sendsSecrets := g.secrets().Warning(ctx, p.actions)
+	if warning != "" {
 		decision.Reason = strings.TrimSuffix(decision.Reason, ".") + ". " + warning
 	}
 	release, err := g.Asker.lock(ctx)
 	if errors.Is(err, errNobody) {
-		if decision.Unsandboxed && g.secrets().Pushes(p.actions) {
+		if decision.Unsandboxed && sendsSecrets {
 			decision.Grants = nil // no rule would let it run
 		}
 		return protocol.Refuse, &Refusal{Cause: Unanswered, Decision: decision}

@@ -12,18 +12,18 @@ type Secrets interface {
 	Learn(ctx context.Context, mayHaveChanged bool)
 	// Planned is told the actions of each call, before anything of it is shown.
 	Planned(actions []policy.Action)
-	// Warning names the secrets that actions would push or publish, or is "".
-	Warning(ctx context.Context, actions []policy.Action) string
+	// Warning names the secrets that actions would push or publish, or is "". found says that there is one.
+	Warning(ctx context.Context, actions []policy.Action) (warning string, found bool)
 	// Pushes reports whether actions would push a secret that the remote lacks, or publish one.
 	Pushes(actions []policy.Action) bool
 }
 
 type noSecrets struct{}
 
-func (noSecrets) Learn(context.Context, bool)                     {}
-func (noSecrets) Planned([]policy.Action)                         {}
-func (noSecrets) Warning(context.Context, []policy.Action) string { return "" }
-func (noSecrets) Pushes([]policy.Action) bool                     { return false }
+func (noSecrets) Learn(context.Context, bool)                             {}
+func (noSecrets) Planned([]policy.Action)                                 {}
+func (noSecrets) Warning(context.Context, []policy.Action) (string, bool) { return "", false }
+func (noSecrets) Pushes([]policy.Action) bool                             { return false }
 
 func (g *Gate) secrets() Secrets {
 	if g.Rights.context.Secrets == nil {

@@ -43,7 +43,7 @@ func (s *secrets) Planned(actions []policy.Action) {
 	}
 }
 
-func (s *secrets) Warning(ctx context.Context, actions []policy.Action) string {
+func (s *secrets) Warning(ctx context.Context, actions []policy.Action) (warning string, found bool) {
 	for _, action := range actions {
 		if action.Kind == policy.Command {
 			return s.commandWarning(ctx, action)
@@ -53,20 +53,24 @@ func (s *secrets) Warning(ctx context.Context, actions []policy.Action) string {
 			return s.checker.Warning(ctx, command.Target, command.Dir)
 		}
 	}
-	return ""
+	return "", false
 }
 
 func (s *secrets) Pushes(actions []policy.Action) bool {
 	return slices.ContainsFunc(actions, func(action policy.Action) bool {
-		return action.Kind == policy.Command && s.checker.PushesSecrets(context.Background(), action.Target, action.Dir)
+		if action.Kind != policy.Command {
+			return false
+		}
+		_, found := s.checker.Warning(context.Background(), action.Target, action.Dir)
+		return found
 	})
 }
 
-func (s *secrets) commandWarning(ctx context.Context, command policy.Action) string {
-	warning := s.checker.Warning(ctx, command.Target, command.Dir)
+func (s *secrets) commandWarning(ctx context.Context, command policy.Action) (warning string, found bool) {
+	warning, found = s.checker.Warning(ctx, command.Target, command.Dir)
 	// A command can put any text into a secret file, so a mask here may cover more than a value.
 	if s.checker.Masker.MaskKnown(command.Target) != command.Target {
 		warning += " A mask hides a part of this command, which the model wrote out in full."
 	}
-	return strings.TrimSpace(warning)
+	return strings.TrimSpace(warning), found
 }

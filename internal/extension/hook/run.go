@@ -74,7 +74,9 @@ func (r *Runner) run(parent context.Context, h *Hook, tool string, stdin []byte,
 	default:
 		o = failed("failed: %s", join(err.Error(), strings.TrimSpace(string(stderr)), ": "))
 	}
-	r.session.Masker.AddInserted(string(stdin), string(o.Args))
+	if o.Args != nil {
+		r.session.Masker.AddInserted(string(stdin), string(o.Args))
+	}
 	o.Notices = append(o.Notices, notices...)
 	return o.shown(func(text string) string { return r.session.Mask(parent, text) })
 }

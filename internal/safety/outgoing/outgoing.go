@@ -41,13 +41,10 @@ type Checker struct {
 
 // Warning names the secret files and values that a command line would push or
 // publish. It is empty if there are none, and for any other command.
-func (c Checker) Warning(ctx context.Context, command, dir string) string {
-	return c.examine(ctx, command, dir).String()
-}
-
-// PushesSecrets reports whether a command line would push a secret that the remote lacks, or publish one.
-func (c Checker) PushesSecrets(ctx context.Context, command, dir string) bool {
-	return len(c.examine(ctx, command, dir).findings) > 0
+// found is false if it says no more than that the search is unfinished.
+func (c Checker) Warning(ctx context.Context, command, dir string) (warning string, found bool) {
+	s := c.examine(ctx, command, dir)
+	return s.String(), len(s.findings) > 0
 }
 
 func (c Checker) examine(ctx context.Context, command, dir string) *survey {

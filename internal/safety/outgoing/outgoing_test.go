@@ -87,11 +87,11 @@ func TestWarningNamesWhatGoesOut(t *testing.T) {
 				Env: env, Places: config.Places{Root: root, UserHome: top}, Masker: secret.NewMasker(config.Env{"API_KEY=" + known}),
 				Hidden: func(path string) bool { return filepath.Base(path) == ".env" },
 			}
-			got := checker.Warning(t.Context(), c.command, root)
+			got, asks := checker.Warning(t.Context(), c.command, root)
 			if !strings.Contains(got, c.want) || c.want == "" && got != "" || strings.Contains(got, known) || strings.Contains(got, "Not all") {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
-			if asks := checker.PushesSecrets(t.Context(), c.command, root); asks != (c.want != "") {
+			if asks != (c.want != "") {
 				t.Errorf("whether it asks in spite of a rule is %t", asks)
 			}
 		})
@@ -103,7 +103,7 @@ func TestASearchThatIsCutShortSaysSoAndOverridesNoRule(t *testing.T) {
 	cancel()
 	dir := t.TempDir()
 	checker := Checker{Places: config.Places{Root: dir}, Hidden: func(string) bool { return false }}
-	if got := checker.Warning(ctx, "npm publish", dir); !strings.Contains(got, "Not all") || checker.PushesSecrets(ctx, "npm publish", dir) {
+	if got, asks := checker.Warning(ctx, "npm publish", dir); !strings.Contains(got, "Not all") || asks {
 		t.Errorf("got %q, want the search called unfinished, and no question for that alone", got)
 	}
 }
